@@ -1,0 +1,39 @@
+export interface ApiRequest {
+  method: "GET" | "POST";
+  /** Without credentials: the client adds them, and only for the API's own origin. */
+  url: string;
+  /** By lower-case name. */
+  headers: Record<string, string>;
+  body?: string;
+}
+
+export interface ApiResponse {
+  status: number;
+  /** By lower-case name. */
+  headers: Record<string, string | undefined>;
+  /** Decompressed. */
+  body: Buffer;
+  /** Where the response came from, after redirects and without credentials. */
+  url: string;
+  /** From sending the request to the last byte. */
+  durationMs: number;
+}
+
+/** `by_status` leaves a response that is not 2xx to the client, which waits, retries, signs in again or fails. */
+export type Verdict<T> = { kind: "accept"; value: T } | { kind: "retry"; reason: string } | { kind: "by_status" };
+
+export interface SendOptions<T> {
+  stream: string;
+  signal: AbortSignal;
+  /** Sees every final response, whatever its status, before the client acts on it. May throw. */
+  judge(response: ApiResponse): Verdict<T>;
+}
+
+/** One for each run, so that all streams share its pacing and credentials. */
+export interface ApiClient {
+  send<T>(request: ApiRequest, options: SendOptions<T>): Promise<T>;
+  /** Makes a URL that the server handed out absolute, and fit to store, by removing credentials that it echoes. */
+  withoutCredentials(url: string, base: string): string;
+  /** Closes idle connections. */
+  close(): void;
+}

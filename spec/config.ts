@@ -1,0 +1,87 @@
+import { auth, secretHeader } from "./auth.ts";
+import { duration, group, integer, list, number, object, text, type Schema } from "./fields.ts";
+import { headers } from "./shared.ts";
+import { stream } from "./stream.ts";
+
+const limits: Schema = group(
+  "Limits",
+  "Pacing and patience, shared by all streams.",
+  { requests_per_second: 5 },
+  {
+    concurrency: integer("Concurrency", "The most requests in flight at once; 4 by default.", 4, {
+      minimum: 1,
+      maximum: 256,
+    }),
+    requests_per_second: number(
+      "Requests per second",
+      "The most requests to start in a second; unlimited by default.",
+      5,
+      { exclusiveMinimum: 0 },
+    ),
+    timeout: duration("Timeout", "How long a request may go without a byte; 30s by default.", "30s"),
+    max_retries: integer("Retries", "How often to repeat a request after a transient fault; 5 by default.", 5, {
+      minimum: 0,
+    }),
+    max_wait: duration("Longest wait", "The longest wait to accept from a rate limit; 15m by default.", "15m"),
+  },
+);
+
+const config: Schema = {
+  $schema: "http://json-schema.org/draft-07/schema#",
+  title: "Highwater config",
+  ...object(
+    {
+      base_url: text("Base URL", "What every stream's path is added to.", "https://shop.example.com/api"),
+      auth,
+      streams: list(
+        "Streams",
+        "The endpoints to read, one table each.",
+        [{ name: "orders", path: "/orders", primary_key: ["id"] }],
+        stream,
+        { minItems: 1 },
+      ),
+      headers,
+      secret_header: secretHeader,
+      limits,
+    },
+    ["base_url", "streams"],
+  ),
+};
+
+function rewrite(schema: Schema, change: (node: Schema) => Schema): Schema {
+  const { properties, items, oneOf } = schema;
+  const entries = Object.entries(properties ?? {}).map(([name, child]) => [name, rewrite(child, change)] as const);
+  return change({
+    ...schema,
+    ...(properties && { properties: Object.fromEntries(entries) }),
+    ...(items && { items: rewrite(items, change) }),
+    ...(oneOf && { oneOf: oneOf.map((child) => rewrite(child, change)) }),
+  });
+}
+
+/** For Airbyte's form, which demands single types and open objects. */
+export const airbyteSchema: Schema = rewrite(config, ({ alsoInFiles: _alsoInFiles, ...node }) => node);
+
+/** For config files and editors: unknown keys are errors, and a number need not be quoted. */
+export const fileSchema: Schema = rewrite(
+  {
+    ...config,
+    properties: {
+      $schema: text("Schema", "Where an editor finds this schema.", "./highwater.schema.json"),
+      ...config.properties,
+    },
+  },
+  ({ alsoInFiles, ...node }) => ({
+    ...node,
+    ...(alsoInFiles && { type: [String(node.type), ...alsoInFiles] }),
+    ...(node.properties && { additionalProperties: false }),
+  }),
+);
+
+/** The file schema with each `oneOf` chosen by its `type`, so that errors speak of one branch only. */
+export const validationSchema: Schema = rewrite(fileSchema, (node) =>
+  node.oneOf ? { ...node, required: ["type"], discriminator: { propertyName: "type" } } : node,
+);
+
+/** The file schema without inner titles, which would each become a named type. */
+export const typesSchema: Schema = rewrite(fileSchema, ({ title: _title, minItems: _minItems, ...node }) => node);

@@ -1,0 +1,11 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["connector/**/*.test.ts", "acceptance-tests/**/*.test.ts", "vscode-extension/src/**/*.test.ts"],
+    // These need outside tools, and have commands of their own.
+    exclude: ["**/node_modules/**", "acceptance-tests/interop/**", "acceptance-tests/image/**"],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+});
