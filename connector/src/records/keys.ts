@@ -1,0 +1,106 @@
+// Rows of one API repeat their names, so each name is checked and decoded once, and afterwards only recognised.
+import { remainder } from "./locate.ts";
+import { decodeString, textAt } from "./values.ts";
+
+const MAX_CACHED_BYTES = 256 * 1024;
+
+/** A location, or what is left of it inside an object, and the slot that it fills. */
+export interface Wanted {
+  slot: number;
+  location: string;
+}
+
+/** What the members of one name contribute to the slots. */
+export interface Role {
+  slots: number[];
+  inner: KeyTable | undefined;
+  /** The last row in which the name occurred, to notice duplicates. */
+  seenInRow: number;
+}
+
+/** All that stands between two values of an object, such as `,"title":`. */
+export class Key {
+  readonly length: number;
+  /** The key that followed this one last time. */
+  next: Key | undefined = undefined;
+  private readonly head: number;
+  private readonly tail: number;
+  /** Eight bytes each. Equal doubles are equal bytes here: JSON in UTF-8 can spell neither a NaN nor a zero. */
+  private readonly middle: number[] = [];
+
+  constructor(
+    view: DataView,
+    start: number,
+    end: number,
+    readonly hash: number,
+    readonly name: string,
+    readonly role: Role | undefined,
+  ) {
+    this.length = end - start;
+    this.head = view.getInt32(start, true);
+    this.tail = view.getInt32(end - 4, true);
+    for (let at = start + 4; at < end - 4; at += 8) this.middle.push(view.getFloat64(Math.min(at, end - 8), true));
+  }
+
+  /** The caller makes sure that `length` bytes are left. */
+  standsAt(view: DataView, start: number): boolean {
+    const end = start + this.length;
+    if (view.getInt32(start, true) !== this.head || view.getInt32(end - 4, true) !== this.tail) return false;
+    const { middle } = this;
+    for (let index = 0, at = start + 4; index < middle.length; index++, at += 8) {
+      if (view.getFloat64(Math.min(at, end - 8), true) !== middle[index]) return false;
+    }
+    return true;
+  }
+}
+
+export function mixHash(hash: number, value: number): number {
+  const mixed = Math.imul(hash ^ value, 0x9e3779b1);
+  return (mixed ^ (mixed >>> 15)) & 0x3fffffff;
+}
+
+/** The keys met in the objects at one place: the rows themselves, or an object in them that holds a wanted field. */
+export class KeyTable {
+  /** The key that opened the last object. */
+  first: Key | undefined = undefined;
+  private readonly keys = new Map<number, Key>();
+  private readonly roles = new Map<string, Role>();
+  private cachedBytes = 0;
+
+  constructor(readonly wanted: readonly Wanted[]) {}
+
+  /** The key for checked bytes from `start` to `end`, which hold the name from `nameStart` to `nameEnd`. */
+  intern(body: Buffer, view: DataView, start: number, end: number, nameStart: number, nameEnd: number): Key {
+    let hash = mixHash(end - start, view.getInt32(end - 4, true));
+    for (let at = start; at < end - 4; at += 4) hash = mixHash(hash, view.getInt32(at, true));
+    const known = this.keys.get(hash);
+    if (known?.length === end - start && known.standsAt(view, start)) return known;
+
+    if (this.cachedBytes > MAX_CACHED_BYTES) {
+      this.keys.clear();
+      this.first = undefined;
+      this.cachedBytes = 0;
+    }
+    const name = decodeString(textAt(body, nameStart, nameEnd));
+    const key = new Key(view, start, end, hash, name, this.roleOf(name));
+    this.keys.set(hash, key);
+    this.cachedBytes += key.length;
+    return key;
+  }
+
+  private roleOf(name: string): Role | undefined {
+    if (!this.wanted.some(({ location }) => remainder(location, name) !== undefined)) return undefined;
+    let role = this.roles.get(name);
+    if (role) return role;
+    const slots: number[] = [];
+    const inner: Wanted[] = [];
+    for (const { slot, location } of this.wanted) {
+      const rest = remainder(location, name);
+      if (rest === null) slots.push(slot);
+      else if (rest !== undefined) inner.push({ slot, location: rest });
+    }
+    role = { slots, inner: inner.length > 0 ? new KeyTable(inner) : undefined, seenInRow: -1 };
+    this.roles.set(name, role);
+    return role;
+  }
+}
