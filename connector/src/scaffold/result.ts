@@ -1,0 +1,42 @@
+// What `init --json` prints. The VS Code extension reads it.
+import type { Config } from "../../../spec/generated/config.ts";
+import type { FailureType } from "../errors.ts";
+
+export type StreamConfig = Config["streams"][number];
+
+export interface Finding {
+  /** The flag that overrides it is `--records`, `--primary-key` or `--cursor`; the others have none. */
+  setting: "records" | "primary_key" | "cursor" | "pagination" | "filter" | "order";
+  value: string;
+  why: string;
+  /** Other values that the setting's flag would take. */
+  alternatives: string[];
+}
+
+/** An environment variable that the config refers to. Its value is never shown. */
+export interface Variable {
+  name: string;
+  /** Where the value stood, if it came with the URL or a `--header` and not from the environment. */
+  from?: { in: "query" | "header"; name: string } | { in: "username" | "password" };
+}
+
+export interface InitResult {
+  ok: true;
+  file: string;
+  /** Whether the file is new, as opposed to gaining a stream. */
+  created: boolean;
+  written: boolean;
+  stream: StreamConfig;
+  findings: Finding[];
+  /** What could not be told. */
+  unknowns: string[];
+  variables: Variable[];
+  requests: number;
+  /** The whole file, with the stream in it. */
+  text: string;
+}
+
+export interface InitFailure {
+  ok: false;
+  error: { message: string; failureType: FailureType; needsAuth: boolean };
+}
