@@ -1,0 +1,144 @@
+import { describe, expect, test } from "vitest";
+import {
+  at,
+  connect,
+  DESCENDING,
+  EVERY_SYNC,
+  ids,
+  list,
+  newestFirst,
+  orders,
+  range,
+  tombstones,
+  UNPAGED,
+} from "./simulator/shop.ts";
+
+describe("reconcile", () => {
+  test("sends one tombstone that outranks the row, and revives a row that returns", async () => {
+    const rows = orders(25);
+    const shop = await connect((request) => list(rows, request), { deletes: EVERY_SYNC });
+    const live = (await shop.sync()).records.find(({ id }) => id === 4);
+    const [gone] = rows.splice(3, 1);
+    const { records } = await shop.sync();
+    expect(records).toMatchObject([{ id: 4, _ab_cdc_deleted_at: expect.stringMatching(/^\d{4}-\d\d-\d\dT/) }]);
+    expect(records[0]._ab_cdc_cursor).toBeGreaterThan(live._ab_cdc_cursor);
+    expect(ids(await shop.sync())).toEqual([]);
+    rows.push(gone);
+    const revived = (await shop.sync()).records;
+    expect(revived).toMatchObject([{ ...gone, _ab_cdc_deleted_at: null }]);
+    expect(revived[0]._ab_cdc_cursor).toBeGreaterThan(records[0]._ab_cdc_cursor);
+  });
+
+  test("scans once a day, and then finds deletes and the edits that never moved the cursor", async () => {
+    const rows = orders(25);
+    let hour = 100;
+    const shop = await connect(
+      (request) => ({ ...list(rows, request), headers: { date: new Date(at(hour * 3600)).toUTCString() } }),
+      { deletes: { type: "reconcile" } },
+    );
+    await shop.sync();
+    rows[1].status = "paid";
+    // This row comes and goes between two scans.
+    rows.push({ id: 26, updated_at: at(101 * 3600) });
+    hour += 2;
+    expect(ids(await shop.sync())).toEqual([26]);
+    expect(shop.requests.length).toBeLessThanOrEqual(2);
+    rows.pop();
+    hour += 23;
+    const scan = await shop.sync();
+    expect([ids(scan), tombstones(scan)]).toEqual([[2, 26], [26]]);
+  });
+
+  test("spares a row that an edit moved into the part already scanned", async () => {
+    const rows = orders(45);
+    let editAt = 0;
+    const shop = await connect(
+      (request) => {
+        if (shop.server.requests.length === editAt) rows[0].updated_at = new Date().toISOString();
+        return list(rows, request, { order: newestFirst });
+      },
+      { incremental: DESCENDING, deletes: EVERY_SYNC },
+      { limits: { concurrency: 1 } },
+    );
+    await shop.sync();
+    editAt = 3;
+    expect(tombstones(await shop.sync())).toEqual([]);
+  });
+
+  test("deletes nothing after a scan that failed", async () => {
+    let broken = false;
+    const shop = await connect(
+      (request) =>
+        broken && Number(request.query.offset) > 20 ? { status: 400, json: {} } : list(orders(35), request),
+      { deletes: EVERY_SYNC },
+    );
+    await shop.sync();
+    broken = true;
+    expect(tombstones(await shop.fails(/400/))).toEqual([]);
+  });
+
+  test("accepts the loss of half the keys, and refuses more until the override that it names is set", async () => {
+    const rows = orders(20);
+    const shop = await connect((request) => list(rows, request), { deletes: EVERY_SYNC });
+    await shop.sync();
+    rows.length = 10;
+    expect(tombstones(await shop.sync())).toHaveLength(10);
+    for (const left of [4, 0]) {
+      rows.length = left;
+      expect(tombstones(await shop.fails(/allow_mass_delete/))).toEqual([]);
+    }
+    shop.config.streams[0].deletes = { ...EVERY_SYNC, allow_mass_delete: true };
+    await shop.sync();
+    expect(shop.ids()).toEqual([]);
+  });
+
+  test("with `within`, spares the rows that aged out of the listing, however many", async () => {
+    const rows = range(1, 20).map((day) => ({ id: day, updated_at: at(day * 86_400) }));
+    let today = 21;
+    const shop = await connect(
+      (request) => ({
+        ...list(
+          rows.filter(({ id }) => id > today - 30),
+          request,
+        ),
+        headers: { date: new Date(at(today * 86_400)).toUTCString() },
+      }),
+      { deletes: { ...EVERY_SYNC, within: "29d" } },
+    );
+    await shop.sync();
+    today = 45;
+    rows.splice(18, 1);
+    expect(tombstones(await shop.sync())).toEqual([19]);
+  });
+
+  test("gives a tombstone every part of a composite or nested key, to the last digit", async () => {
+    const rows = [
+      '{"shop":{"code":"a,b"},"id":9007199254740993}',
+      '{"shop":{"code":"a,b"},"id":9007199254740992}',
+      '{"shop":{"code":"a"},"id":"b,1"}',
+    ];
+    const shop = await connect(() => ({ body: `{"data":[${rows.join(",")}]}` }), {
+      path: "/orders",
+      primary_key: ["shop.code", "id"],
+      incremental: { type: "snapshot" },
+      pagination: UNPAGED,
+      deletes: EVERY_SYNC,
+    });
+    expect((await shop.sync()).records).toHaveLength(3);
+    rows.shift();
+    const run = await shop.sync();
+    expect(run.records).toMatchObject([{ shop__code: "a,b", _ab_cdc_deleted_at: expect.any(String) }]);
+    expect(run.stdout).toContain('"id":9007199254740993');
+  });
+});
+
+test("a marked row becomes a tombstone, once", async () => {
+  const rows = orders(3);
+  const shop = await connect((request) => list(rows, request), {
+    deletes: { type: "marker", when: { field: "status", equals: "trashed" } },
+  });
+  expect(tombstones(await shop.sync())).toEqual([]);
+  Object.assign(rows[0], { status: "trashed", updated_at: at(4 * 3600) });
+  expect(tombstones(await shop.sync())).toEqual([1]);
+  expect(ids(await shop.sync())).toEqual([]);
+});

@@ -1,0 +1,125 @@
+import { expect, test } from "vitest";
+import { at, connect, EVERY_SYNC, ids, list, orders, range, tombstones, UNPAGED } from "./simulator/shop.ts";
+import { withFiles } from "./support/highwater.ts";
+import type { SeenRequest } from "./support/server.ts";
+
+const REFUNDS = {
+  name: "refunds",
+  path: "/orders/{{parent.id}}/refunds?since={{cursor}}",
+  parent: { stream: "orders" },
+};
+const SKIP_MISSING = [{ when: { status: [404] }, action: "skip_parent" }];
+
+/** A parent that `refunds` lacks answers 404. */
+function family(parents: any[], refunds: Record<string, any[]>) {
+  return (request: SeenRequest) => {
+    const parent = request.url.pathname.split("/")[2];
+    if (parent === undefined) return list(parents, request);
+    return refunds[parent] ? list(refunds[parent], request) : { status: 404, json: {} };
+  };
+}
+
+const refund = (id: number, hour: number) => ({ id, updated_at: at(hour * 3600) });
+
+test("a new child arrives though its parent did not change, and equal ids under two parents stay apart", async () => {
+  const refunds = { 1: [refund(1, 5)], 2: [refund(1, 5)], 3: [] };
+  const shop = await connect(family(orders(3), refunds), [{}, REFUNDS]);
+  await shop.sync();
+  expect(
+    shop
+      .rows()
+      .map((row) => String(row._parent_id))
+      .sort(),
+  ).toEqual(["1", "2"]);
+  refunds[1].push(refund(2, 6));
+  expect(ids(await shop.sync())).toEqual([2]);
+});
+
+test("on request, only the children of changed parents are asked for", async () => {
+  const parents = orders(3);
+  const refunds = { 1: [refund(1, 1)], 2: [refund(2, 2)], 3: [refund(3, 3)] };
+  const shop = await connect(family(parents, refunds), [
+    {},
+    { ...REFUNDS, parent: { stream: "orders", only_changed: true } },
+  ]);
+  await shop.sync();
+  refunds[1].push(refund(4, 9));
+  parents[0].updated_at = at(9 * 3600);
+  await shop.sync();
+  expect(shop.ids()).toEqual([1, 2, 3, 4]);
+  expect(new Set(shop.requests.map(({ url }) => url.pathname))).toEqual(new Set(["/orders", "/orders/1/refunds"]));
+});
+
+test("the old children of a new parent, and of one that was skipped, arrive", async () => {
+  const parents = orders(2);
+  const refunds: Record<string, any[]> = { 1: [refund(1, 50)] };
+  const shop = await connect(family(parents, refunds), [{}, { ...REFUNDS, response_rules: SKIP_MISSING }]);
+  await shop.sync();
+  parents.push({ id: 3, updated_at: at(60 * 3600) });
+  Object.assign(refunds, { 2: [refund(2, 1)], 3: [refund(3, 1)] });
+  await shop.sync();
+  expect(shop.ids()).toEqual([1, 2, 3]);
+});
+
+test("a parent that fails loses none of its children, whatever the others' cursors reached", async () => {
+  const refunds: Record<string, any[]> = { 1: [refund(1, 50)], 3: [refund(3, 60)] };
+  const shop = await connect(family(orders(3), refunds), [{}, REFUNDS]);
+  await shop.fails(/refunds/);
+  refunds[2] = [refund(2, 1)];
+  await shop.sync();
+  expect(shop.ids()).toEqual([1, 2, 3]);
+});
+
+test("reconcile deletes the children of a deleted parent, but not of a skipped one", async () => {
+  const parents = orders(5);
+  const refunds: Record<string, any[]> = Object.fromEntries(range(1, 5).map((id) => [id, [refund(id * 10, id)]]));
+  const shop = await connect(family(parents, refunds), [
+    {},
+    { ...REFUNDS, response_rules: SKIP_MISSING, deletes: EVERY_SYNC },
+  ]);
+  await shop.sync();
+  parents.shift();
+  delete refunds[2];
+  expect(tombstones(await shop.sync())).toEqual([10]);
+  expect(shop.ids()).toEqual([20, 30, 40, 50]);
+});
+
+test("three levels are read when only the last is selected, with parents' values escaped", async () => {
+  const routes: Record<string, object[]> = {
+    "/repos/acme/shop/issues": [{ id: 1, slug: "a/b?c" }],
+    "/issues/a%2Fb%3Fc/comments": [{ id: 7 }, { id: 8 }],
+    "/comments/7/reactions": [{ id: 70 }],
+    "/comments/8/reactions": [{ id: 80 }],
+  };
+  const plain = { incremental: undefined, pagination: UNPAGED };
+  const shop = await connect(
+    ({ url }) => ({ json: { data: routes[url.pathname] } }),
+    [
+      { ...plain, name: "issues", path: "/repos/{{parent.id}}/issues", parent: { values: ["acme/shop"] } },
+      { ...plain, name: "comments", path: "/issues/{{parent.slug}}/comments", parent: { stream: "issues" } },
+      { ...plain, name: "reactions", path: "/comments/{{parent.id}}/reactions", parent: { stream: "comments" } },
+    ],
+  );
+  const stream = { name: "reactions", json_schema: {}, supported_sync_modes: ["full_refresh"] };
+  const catalog = { streams: [{ stream, sync_mode: "full_refresh", destination_sync_mode: "overwrite" }] };
+  expect(ids(await withFiles(["read"], { config: shop.config, catalog }))).toEqual([70, 80]);
+});
+
+// A tenth of the promised 50,000 parents in a tenth of the promised 1 MB; HIGHWATER_FULL_SIZE=1 runs them all.
+test("state stays within 20 bytes a parent, and is not written for each", async () => {
+  const count = process.env.HIGHWATER_FULL_SIZE ? 50_000 : 5000;
+  const parents = range(1, count).map(() => ({ id: crypto.randomUUID() }));
+  const shop = await connect(
+    ({ url }) => ({
+      json: { data: url.pathname === "/orders" ? parents : [refund(1, shop.server.requests.length)] },
+    }),
+    [
+      { path: "/orders", incremental: undefined, pagination: UNPAGED },
+      { ...REFUNDS, pagination: UNPAGED },
+    ],
+  );
+  const sizes = (await shop.sync()).ofType("STATE").map((message) => JSON.stringify(message).length);
+  expect(shop.rows()).toHaveLength(count);
+  expect(Math.max(...sizes)).toBeLessThan(count * 20);
+  expect(sizes.length).toBeLessThan(count / 100);
+});
