@@ -1,7 +1,7 @@
 // The config as the engine sees it: validated, with references resolved and defaults filled in.
 import type { Config } from "../../../spec/generated/config.ts";
 
-type StreamConfig = Config["streams"][number];
+export type StreamConfig = Config["streams"][number];
 
 export type Auth = NonNullable<Config["auth"]>;
 export type PinnedField = NonNullable<StreamConfig["fields"]>[number];

@@ -37,3 +37,18 @@ export interface ApiClient {
   /** Closes idle connections. */
   close(): void;
 }
+
+export interface RotatedTokens {
+  refresh_token: string;
+  access_token: string;
+}
+
+/** Saves a refresh token that the server has just replaced. It is awaited before either token is used. */
+export type OnTokens = (tokens: RotatedTokens) => void | Promise<void>;
+
+export interface Grant {
+  accessToken?: string;
+  /** In epoch milliseconds, a little before the access token expires. */
+  renewAt?: number;
+  refreshToken?: string;
+}

@@ -1,0 +1,25 @@
+import { setMaxListeners } from "node:events";
+import type { LoadedConfig } from "../config/load.ts";
+import type { ReadContext } from "../engine/events.ts";
+import { ConnectorError } from "../errors.ts";
+import { createApiClient } from "../http/client.ts";
+import type { OnTokens } from "../http/types.ts";
+import type { Reporter } from "../reporter.ts";
+
+const STOP_SIGNALS = ["SIGTERM", "SIGINT"] as const;
+
+/** The first SIGTERM or SIGINT aborts the context's signal, and a second ends the process. */
+export function openContext(
+  { settings, secrets }: LoadedConfig,
+  { reporter, onTokens }: { reporter: Reporter; onTokens?: OnTokens },
+): ReadContext {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  const stop = (name: string): void => {
+    for (const other of STOP_SIGNALS) process.off(other, stop);
+    controller.abort(new ConnectorError("transient_error", `Stopped by ${name}.`));
+  };
+  for (const name of STOP_SIGNALS) process.on(name, stop);
+  const client = createApiClient({ settings, secrets, reporter, onTokens });
+  return { settings, client, reporter, signal: controller.signal };
+}

@@ -1,0 +1,21 @@
+import type { Complain } from "./problems.ts";
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** Reads `500ms`, `30s`, `5m`, `24h` or `7d` as milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)(ms|s|m|h|d)$/.exec(text) ?? [];
+  const unitMs = UNIT_MS[unit];
+  return unitMs === undefined ? undefined : Math.round(Number(amount) * unitMs);
+}
+
+export function durationMs(text: string, complain: Complain): number {
+  const ms = parseDuration(text) ?? Infinity;
+  if (!Number.isSafeInteger(ms)) complain([], "must be a duration, such as 500ms, 30s, 5m, 24h or 7d.");
+  return ms;
+}
+
+export function formatDuration(ms: number): string {
+  const [unit, unitMs] = Object.entries(UNIT_MS).findLast(([, size]) => size <= ms) ?? ["ms", 1];
+  return `${Number((ms / unitMs).toFixed(unit === "ms" ? 0 : 1))}${unit}`;
+}

@@ -1,0 +1,41 @@
+import { under, type Complain } from "./problems.ts";
+import { isCredentialHeader, type Secrets } from "./secrets.ts";
+
+/** They describe one message or connection, so only the client can get them right. */
+const CLIENT_HEADERS = new Set(["content-length", "transfer-encoding", "upgrade", "expect", "trailer"]);
+
+export function checkHeaderName(name: string, complain: Complain): void {
+  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) {
+    complain([], "is not a header name. Use letters, digits and hyphens, with no space or colon.");
+  } else if (CLIENT_HEADERS.has(name.toLowerCase())) {
+    complain([], "is a header that Highwater sets itself. Remove it.");
+  }
+}
+
+export function checkHeaderValue(value: string, complain: Complain): void {
+  if (/[^\t\x20-\x7e\xa1-\xff]/.test(value)) {
+    complain([], "cannot be sent in a header: it holds a line break, an invisible character or one beyond Latin-1.");
+  } else if (/\{\{\s*(cursor|parent)/.test(value)) {
+    complain([], "cannot hold a template. Templates work in a stream's path and body.");
+  }
+}
+
+/** By lower-case name. */
+export function resolveHeaders(
+  headers: { name: string; value: string }[] | undefined,
+  secrets: Secrets,
+  complain: Complain,
+): Record<string, string> {
+  const resolved = new Map<string, string>();
+  for (const [index, header] of (headers ?? []).entries()) {
+    const name = header.name.trim().toLowerCase();
+    const value = header.value.trim();
+    checkHeaderName(name, under(complain, index, "name"));
+    checkHeaderValue(value, under(complain, index, "value"));
+    if (resolved.has(name)) complain([index, "name"], "repeats an earlier header. Join their values with a comma.");
+    if (isCredentialHeader(name)) secrets.add(value);
+    if (name === "cookie") for (const cookie of value.split(";")) secrets.add(cookie.replace(/^[^=]*=/, ""));
+    resolved.set(name, value);
+  }
+  return Object.fromEntries(resolved);
+}

@@ -1,0 +1,83 @@
+import type { Node } from "jsonc-parser/lib/esm/main.js";
+import type { Config } from "../../../spec/generated/config.ts";
+import { parseJsonTree, readTextFile } from "./json-file.ts";
+import { locatedError, type Complain, type Finding, type Path } from "./problems.ts";
+import { resolveReferences, type Environment } from "./references.ts";
+import { resolveSettings } from "./resolve.ts";
+import { matchesSchema } from "./schema-check.ts";
+import { Secrets } from "./secrets.ts";
+import type { Settings } from "./settings.ts";
+import { memberOf, membersOf, nodeFor, valueOf, walk } from "./tree.ts";
+import { dropUnset } from "./unset.ts";
+
+export { ConfigError } from "./problems.ts";
+
+/** Far deeper than any setting. */
+const MAX_DEPTH = 32;
+
+export interface LoadedConfig {
+  settings: Settings;
+  secrets: Secrets;
+  /** As written, with references unresolved. */
+  document: Config;
+}
+
+function settingName(root: Node, path: Path): string {
+  const dotted = (steps: Path): string =>
+    steps.map((step, index) => (typeof step === "number" ? `[${step}]` : index > 0 ? `.${step}` : step)).join("");
+  const [section, index, ...rest] = path;
+  if (section !== "streams" || typeof index !== "number") return path.length > 0 ? `"${dotted(path)}"` : "The config";
+  const name = memberOf(memberOf(memberOf(root, "streams")?.value, index)?.value, "name")?.value;
+  const stream = name?.type === "string" ? `Stream "${name.value}"` : `Stream ${index + 1}`;
+  return rest.length > 0 ? `${stream}: "${dotted(rest)}"` : stream;
+}
+
+function checkShape(root: Node, complain: Complain, stop: () => void): void {
+  walk(root, (node, path) => {
+    if (path.length > MAX_DEPTH) {
+      complain(path.slice(0, 1), "is nested too deeply.");
+      stop();
+    }
+    const seen = new Set<string | number>();
+    for (const { step } of membersOf(node)) {
+      if (seen.has(step)) complain([...path, step], "is given twice. Remove one of the two.", "key");
+      seen.add(step);
+    }
+  });
+}
+
+/** `source` names the text in messages. Throws a `ConfigError` with every problem of the first kind that it meets. */
+export function parseConfig(content: string, { source, env }: { source: string; env: Environment }): LoadedConfig {
+  const text = content.replace(/^\uFEFF/, "");
+  const root = parseJsonTree(text, source, "config");
+  const secrets = new Secrets();
+  const findings = new Map<string, Finding>();
+  const complain: Complain = (path, problem, underline) => {
+    const key = JSON.stringify(path);
+    if (findings.has(key)) return;
+    const { offset, length } = nodeFor(root, path, underline === "key");
+    findings.set(key, { message: `${settingName(root, path)} ${problem}`, offset, length });
+  };
+  const failure = (): Error => {
+    const masked = [...findings.values()].map((finding) => ({ ...finding, message: secrets.mask(finding.message) }));
+    return locatedError(source, text, masked);
+  };
+  const stopOnFindings = (): void => {
+    if (findings.size > 0) throw failure();
+  };
+
+  checkShape(root, complain, stopOnFindings);
+  stopOnFindings();
+  const document = valueOf(root, text) as Config;
+  dropUnset(root);
+  resolveReferences(root, env, secrets, complain);
+  const config = valueOf(root, text);
+  if (!matchesSchema(config, complain) || findings.size > 0) throw failure();
+  const settings = resolveSettings(config, secrets, complain);
+  stopOnFindings();
+  return { settings, secrets, document };
+}
+
+export function loadConfig(path: string): LoadedConfig {
+  return parseConfig(readTextFile(path, "config"), { source: path, env: process.env });
+}

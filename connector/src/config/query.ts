@@ -1,0 +1,23 @@
+// Edits a URL's query without encoding it anew, since a link must be followed exactly as it was given.
+
+export interface Parameter {
+  name: string;
+  value: string;
+  /** `name=value`, as written. */
+  text: string;
+}
+
+export function parameterOf(text: string): Parameter {
+  const [[name, value] = ["", ""]] = new URLSearchParams(text);
+  return { name, value, text };
+}
+
+export function parametersOf(url: string): Parameter[] {
+  const query = /\?([^#]*)/.exec(url)?.[1];
+  return query ? query.split("&").map(parameterOf) : [];
+}
+
+export function withParameters(url: string, parameters: Parameter[]): string {
+  const address = url.replace(/[?#].*/s, "");
+  return parameters.length === 0 ? address : `${address}?${parameters.map(({ text }) => text).join("&")}`;
+}

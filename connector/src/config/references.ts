@@ -1,0 +1,93 @@
+// Resolves `${HIGHWATER_NAME}`, and notes which values are secret.
+import type { Node } from "jsonc-parser/lib/esm/main.js";
+import type { Complain, Path } from "./problems.ts";
+import type { Secrets } from "./secrets.ts";
+import { memberOf, walk } from "./tree.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+const REFERENCE = /\$\{(HIGHWATER_\w+)\}/g;
+const BROKEN_REFERENCE = /\$\{\s*HIGHWATER_/;
+const FOREIGN_REFERENCE = /^(?:\w+ )?\$(?:\{([\w:.]+)\}|(HIGHWATER_\w+))$/;
+const OPEN_AUTH_KEYS = new Set(["type", "in", "name", "token_url", "scope"]);
+const OPEN_SETTING = /^(type|in|name|method|order|action|.*timezone|.*format)$/;
+/** Dates, durations, small numbers and flags. */
+const OPEN_VALUE = /^(\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?|[\d.]+(ms|s|m|h|d)|\d{1,5}|true|false)$/;
+/** A shorter user name, such as "api" or "admin", is part of too many URLs. */
+const SHORTEST_SECRET_USERNAME = 6;
+
+function isCredential(path: Path): boolean {
+  const [section, key = ""] = path;
+  return (section === "auth" || section === "secret_header") && !OPEN_AUTH_KEYS.has(String(key));
+}
+
+function encodeInUrl(value: string, before: string): string {
+  const encoded = encodeURIComponent(Buffer.from(value).toString());
+  return before.includes("?") ? encoded : encoded.replace(/%(2F|3A|40)/g, decodeURIComponent);
+}
+
+function encodeInBody(value: string, before: string): string {
+  // Braces are escaped so that they cannot form a template.
+  const escaped = JSON.stringify(value).slice(1, -1).replaceAll("{", "\\u007b").replaceAll("}", "\\u007d");
+  const isInString = (before.replace(/\\./gs, "").match(/"/g)?.length ?? 0) % 2 === 1;
+  return isInString || /^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(value) ? escaped : `"${escaped}"`;
+}
+
+/** A value, written so that it stays text where it lands, and the part of it that may be secret. */
+function place(value: string, key: unknown, before: string, after: string): { text: string; secret: string } {
+  if (key === "body") return { text: encodeInBody(value, before), secret: value };
+  if (key === "path") return { text: encodeInUrl(value, before), secret: value.replace(/^https?:\/\/[^/]*/, "") };
+  if (key !== "base_url" && key !== "token_url") return { text: value, secret: value };
+  if (/^\w+:\/\/[^/?]*$/.test(before) && /^[^/?]*@/.test(after)) {
+    return { text: encodeURIComponent(value), secret: value };
+  }
+  if (!/^(\w+:\/\/[^/?]*)?$/.test(before)) return { text: encodeInUrl(value, before), secret: value };
+  // The value holds at least part of the origin, which is no secret. Nor is a path like /api/v2 behind it.
+  const segments = value.replace(/^(\w+:\/\/)?[^/?]*|\?.*/g, "").split("/");
+  return { text: value, secret: segments.some((part) => part.length >= 12) ? segments.join("/").slice(1) : "" };
+}
+
+export function resolveReferences(root: Node, env: Environment, secrets: Secrets, complain: Complain): void {
+  const hasPassword = memberOf(memberOf(root, "auth")?.value, "password") !== undefined;
+  walk(root, (node, path) => {
+    if (node.type !== "string") return;
+    const written = String(node.value);
+    const key = path.at(-1);
+    const isHeader = key === "value" && path.includes("headers");
+    const [, foreign, unbraced] = FOREIGN_REFERENCE.exec(written) ?? [];
+    if (unbraced) return complain(path, `needs braces to read the environment: write \${${unbraced}}.`);
+    if (foreign && !foreign.startsWith("HIGHWATER_") && (isCredential(path) || isHeader || key === "base_url")) {
+      const name = `HIGHWATER_${foreign.replace(/^(env[:.]|highwater_)/i, "").toUpperCase()}`;
+      const rule = "but only variables whose names start with HIGHWATER_ are read";
+      return complain(path, `refers to \${${foreign}}, ${rule}. Set ${name}, and write \${${name}}.`);
+    }
+    if (BROKEN_REFERENCE.test(written.replace(REFERENCE, ""))) {
+      return complain(
+        path,
+        "holds a broken reference. Write it as ${HIGHWATER_NAME}, with nothing else in the braces.",
+      );
+    }
+    const isOpenSetting =
+      OPEN_SETTING.test(String(key)) ||
+      (key === "start" && node.parent?.parent && memberOf(node.parent.parent, "type")?.value.value !== "token");
+    let resolved = "";
+    let position = 0;
+    for (const { 0: reference, 1: name = "", index } of written.matchAll(REFERENCE)) {
+      resolved += written.slice(position, index);
+      position = index + reference.length;
+      // A secret that was read from a file often ends in a line break.
+      const value = env[name]?.replace(/[\r\n]+$/, "");
+      if (value === undefined || (value === "" && key !== "password")) {
+        complain(path, `needs the environment variable ${name}, which is ${value === "" ? "empty" : "not set"}.`);
+        continue;
+      }
+      const { text, secret } = place(value, key, resolved, written.slice(position));
+      if (isCredential(path) || !(isOpenSetting || OPEN_VALUE.test(secret))) secrets.add(secret);
+      resolved += text;
+    }
+    resolved += written.slice(position);
+    const isOpenUsername = key === "username" && hasPassword && resolved.length < SHORTEST_SECRET_USERNAME;
+    if (isCredential(path) && !isOpenUsername) secrets.add(resolved);
+    Object.assign(node, { value: resolved });
+  });
+}

@@ -1,0 +1,70 @@
+// Turns a config that fits the schema into settings, and finds what the schema cannot.
+import type { Config } from "../../../spec/generated/config.ts";
+import { durationMs } from "./duration.ts";
+import { resolveHeaders } from "./headers.ts";
+import { under, type Complain } from "./problems.ts";
+import { resolveAuth, resolveSecretHeader } from "./resolve-auth.ts";
+import { resolveStream } from "./resolve-stream.ts";
+import type { Secrets } from "./secrets.ts";
+import type { Limits, Settings, Stream } from "./settings.ts";
+import { suggestion } from "./suggest.ts";
+import { resolveUrl } from "./urls.ts";
+
+function resolveLimits(limits: Config["limits"] = {}, complain: Complain): Limits {
+  const timeoutMs = durationMs(limits.timeout ?? "30s", under(complain, "timeout"));
+  if (timeoutMs === 0) complain(["timeout"], "must be longer than 0s.");
+  return {
+    concurrency: limits.concurrency ?? 4,
+    requestsPerSecond: limits.requests_per_second,
+    timeoutMs,
+    maxRetries: limits.max_retries ?? 5,
+    maxWaitMs: durationMs(limits.max_wait ?? "15m", under(complain, "max_wait")),
+  };
+}
+
+function linkParents(config: Config, streams: Stream[], complain: Complain): void {
+  const byName = new Map<string, Stream>();
+  for (const [index, stream] of streams.entries()) {
+    if (byName.has(stream.name)) complain([index, "name"], "is also the name of an earlier stream. Rename one.");
+    else byName.set(stream.name, stream);
+  }
+  for (const [index, stream] of streams.entries()) {
+    const { stream: name, only_changed: onlyChanged = false } = config.streams[index]?.parent ?? {};
+    if (name === undefined) continue;
+    const parent = byName.get(name);
+    const chain = [stream];
+    for (let next = parent; next; next = next.parent && "stream" in next.parent ? next.parent.stream : undefined) {
+      chain.push(next);
+    }
+    if (!parent) {
+      const others = [...byName.keys()].filter((other) => other !== stream.name);
+      const hint = others.length > 0 ? suggestion(name, others) : 'Add it to "streams".';
+      complain([index, "parent", "stream"], `is "${name}", but no stream has that name. ${hint}`);
+    } else if (chain.includes(stream, 1)) {
+      const cycle = chain.map((link) => link.name).join(" -> ");
+      complain([index, "parent", "stream"], `makes a cycle: ${cycle}. A stream cannot be its own ancestor.`);
+    } else {
+      stream.parent = { stream: parent, onlyChanged };
+      if (onlyChanged && parent.incremental.type === "none") {
+        complain([index, "parent", "only_changed"], `needs "incremental" on the stream "${name}".`);
+      }
+    }
+  }
+}
+
+export function resolveSettings(config: Config, secrets: Secrets, complain: Complain): Settings {
+  const base = resolveUrl(config.base_url, under(complain, "base_url"));
+  const auth = resolveAuth(config, base, secrets, complain);
+  const headers = resolveHeaders(config.headers, secrets, under(complain, "headers"));
+  const streams = config.streams.map((stream, index) =>
+    resolveStream(stream, { base, headers, secrets }, under(complain, "streams", index)),
+  );
+  linkParents(config, streams, under(complain, "streams"));
+  return {
+    baseUrl: base.origin + base.pathname.replace(/\/+$/, "") + base.search,
+    auth,
+    secretHeader: resolveSecretHeader(config, auth, under(complain, "secret_header")),
+    limits: resolveLimits(config.limits, under(complain, "limits")),
+    streams,
+  };
+}

@@ -1,0 +1,172 @@
+import { formatDuration } from "../config/duration.ts";
+import type { Secrets } from "../config/secrets.ts";
+import type { Settings } from "../config/settings.ts";
+import { webUrl } from "../config/urls.ts";
+import { ConnectorError, type FailureType } from "../errors.ts";
+import type { Reporter } from "../reporter.ts";
+import { Credentials } from "./credentials.ts";
+import { describeStatus, HttpStatusError, Refusal, TransientFault } from "./errors.ts";
+import { OAuthSession } from "./oauth.ts";
+import { Pacer, waitTooLong } from "./pacer.ts";
+import { faultOf, isRateLimit, isTransient, readQuota } from "./rate-limit.ts";
+import { redirectOf } from "./redirect.ts";
+import { RetryBudget } from "./retry-budget.ts";
+import { Transport } from "./transport.ts";
+import type { ApiClient, ApiRequest, ApiResponse, OnTokens, SendOptions } from "./types.ts";
+import { sleep } from "./wait.ts";
+
+const MAX_REDIRECTS = 10;
+
+interface ClientOptions {
+  settings: Settings;
+  secrets: Secrets;
+  reporter: Reporter;
+  /** Without it, rotated tokens are kept in a private local file. */
+  onTokens?: OnTokens;
+}
+
+interface Answer {
+  response: ApiResponse;
+  /** The OAuth token that was sent, if any. */
+  accessToken?: string;
+}
+
+type Caller = Pick<SendOptions<unknown>, "stream" | "signal">;
+
+class Client implements ApiClient {
+  readonly #settings: Settings;
+  readonly #secrets: Secrets;
+  readonly #reporter: Reporter;
+  readonly #transport: Transport;
+  readonly #pacer: Pacer;
+  readonly #credentials: Credentials;
+  readonly #oauth: OAuthSession | undefined;
+
+  constructor({ settings, secrets, reporter, onTokens }: ClientOptions) {
+    const { auth, limits } = settings;
+    const { timeoutMs } = limits;
+    this.#settings = settings;
+    this.#secrets = secrets;
+    this.#reporter = reporter;
+    this.#transport = new Transport({ timeoutMs, keepAlive: true });
+    this.#pacer = new Pacer(limits, reporter);
+    this.#credentials = new Credentials(settings, secrets);
+    this.#oauth = auth.type === "oauth2" ? new OAuthSession({ auth, timeoutMs, secrets, onTokens }) : undefined;
+  }
+
+  async send<T>(request: ApiRequest, options: SendOptions<T>): Promise<T> {
+    const { stream, signal } = options;
+    const { limits } = this.#settings;
+    const budget = new RetryBudget(limits);
+    const failure = (type: FailureType, problem: string, status?: number): ConnectorError => {
+      const message = this.#secrets.mask(`Stream "${stream}": ${request.method} ${request.url} failed${problem}`);
+      return status === undefined ? new ConnectorError(type, message) : new HttpStatusError(type, message, status);
+    };
+    let signedInAgain = false;
+    for (let attempt = 1; ; attempt += 1) {
+      try {
+        const { response, accessToken } = await this.#follow(request, options);
+        signal.throwIfAborted();
+        const verdict = options.judge(response);
+        if (verdict.kind === "accept") return verdict.value;
+        // A second 401 is final, unless another request has replaced the token meanwhile.
+        if (response.status === 401 && accessToken && !(signedInAgain && this.#oauth?.isCurrent(accessToken))) {
+          this.#oauth?.refuse(accessToken);
+          signedInAgain = true;
+          continue;
+        }
+        if (verdict.kind === "retry") throw faultOf(response, verdict.reason);
+        const answer = describeStatus(response, this.#secrets);
+        if (isTransient(response)) throw faultOf(response, answer);
+        throw failure("config_error", `: ${answer}. ${this.#remedy(response)}`, response.status);
+      } catch (error) {
+        signal.throwIfAborted();
+        if (error instanceof Refusal) throw failure("config_error", `: ${error.message}.`);
+        if (!(error instanceof TransientFault)) throw error;
+        const reason = error.message.replace(/\.$/, "");
+        if (error.waitMs !== undefined && error.waitMs > limits.maxWaitMs) {
+          throw failure("transient_error", `: ${reason}. ${waitTooLong(error.waitMs, limits)}`, error.status);
+        }
+        const waitMs = budget.spend(error);
+        if (waitMs === undefined) {
+          const advice = error.rateLimited ? " Set limits.requests_per_second to stay under the rate limit." : "";
+          const times = attempt === 1 ? "" : ` ${attempt} times`;
+          throw failure("transient_error", `${times}: ${reason}.${advice}`, error.status);
+        }
+        const cause = error.rateLimited ? "rate_limit" : "retry";
+        this.#reporter.log("DEBUG", `Stream "${stream}": ${reason}. Trying again in ${formatDuration(waitMs)}.`);
+        if (cause === "rate_limit") {
+          this.#pacer.pause(waitMs);
+        } else {
+          this.#reporter.waiting(stream, Math.ceil(Date.now() + waitMs), cause);
+          await sleep(waitMs, signal);
+        }
+        // A token may expire during the wait.
+        signedInAgain = false;
+      }
+    }
+  }
+
+  withoutCredentials(url: string, base: string): string {
+    const absolute = webUrl(url, base);
+    if (absolute) return this.#credentials.remove(absolute);
+    const problem = `The API gave the link ${url}, which is not an HTTP URL. Check the location in "from".`;
+    throw new ConnectorError("config_error", this.#secrets.mask(problem));
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+
+  async #follow(first: ApiRequest, caller: Caller): Promise<Answer> {
+    let request = first;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects += 1) {
+      const answer = await this.#exchange(request, caller);
+      const next = redirectOf(request, answer.response);
+      if (!next) return answer;
+      request = { ...next, url: this.withoutCredentials(next.url, request.url) };
+    }
+    throw new Refusal(`it redirects more than ${MAX_REDIRECTS} times. Check base_url and the path`);
+  }
+
+  async #exchange(request: ApiRequest, { stream, signal }: Caller): Promise<Answer> {
+    await this.#pacer.acquire(stream, signal);
+    try {
+      // Credentials are chosen last, since a token can expire in the queue.
+      const oauth = this.#oauth && this.#credentials.isOwnOrigin(request.url) ? this.#oauth : undefined;
+      const accessToken = await oauth?.accessToken(signal);
+      if (accessToken) this.#credentials.recognise(accessToken);
+      const signed = this.#credentials.apply(request, stream, accessToken);
+      const { method, url, body } = request;
+      const startedAt = performance.now();
+      const response = await this.#transport.exchange(signed, signal).catch((error: unknown) => {
+        const durationMs = performance.now() - startedAt;
+        if (!signal.aborted) this.#reporter.request({ stream, method, url, body, durationMs, bytes: 0 });
+        throw error;
+      });
+      const { status, durationMs } = response;
+      this.#reporter.request({ stream, method, url, body, status, durationMs, bytes: response.body.length });
+      if (isRateLimit(response)) this.#pacer.refused();
+      else this.#pacer.answered(readQuota(response.headers));
+      return { response: { ...response, url }, accessToken };
+    } finally {
+      this.#pacer.release();
+    }
+  }
+
+  #remedy({ status, url }: ApiResponse): string {
+    if (status === 407) return "Check the user name and password in HTTP_PROXY or HTTPS_PROXY.";
+    if (status === 404) return "Check base_url and the stream's path.";
+    if (status !== 401 && status !== 403) return "Check the stream's path, method, body and pagination.";
+    if (!this.#credentials.isOwnOrigin(url)) {
+      const { origin } = new URL(url);
+      return `The API sent us on to ${origin}, and credentials go only to the origin of base_url. If you trust it, use it as base_url.`;
+    }
+    if (this.#settings.auth.type === "none") return 'The API wants credentials: set "auth".';
+    return 'Check the credentials in "auth", and that they may read this endpoint.';
+  }
+}
+
+export function createApiClient(options: ClientOptions): ApiClient {
+  return new Client(options);
+}

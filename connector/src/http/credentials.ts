@@ -1,0 +1,91 @@
+import { parameterOf, parametersOf, withParameters, type Parameter } from "../config/query.ts";
+import { isCredentialHeader, isCredentialParameter, type Secrets } from "../config/secrets.ts";
+import type { Settings } from "../config/settings.ts";
+import { Refusal } from "./errors.ts";
+import type { ApiRequest } from "./types.ts";
+
+/** A shorter credential could equal an ordinary parameter's value by chance. */
+const SHORTEST_RECOGNISED = 8;
+
+export function basicAuthorization(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
+}
+
+/** Puts credentials on requests to the API's own origin, and keeps them off all others. */
+export class Credentials {
+  readonly #origin: string;
+  readonly #secrets: Secrets;
+  readonly #headers: Record<string, string> = {};
+  readonly #keyParameter: Parameter | undefined;
+  /** Credentials that each stream's configured URL holds in its query. */
+  readonly #streamParameters: Map<string, Parameter[]>;
+  readonly #values = new Set<string>();
+
+  constructor({ baseUrl, auth, secretHeader, streams }: Settings, secrets: Secrets) {
+    this.#origin = new URL(baseUrl).origin;
+    this.#secrets = secrets;
+    if (secretHeader) this.#headers[secretHeader.name.toLowerCase()] = secretHeader.value;
+    if (auth.type === "bearer") this.#headers.authorization = `Bearer ${auth.token}`;
+    if (auth.type === "basic") this.#headers.authorization = basicAuthorization(auth.username, auth.password ?? "");
+    if (auth.type === "api_key" && auth.in !== "query") this.#headers[auth.name.toLowerCase()] = auth.value;
+    if (auth.type === "api_key" && auth.in === "query") {
+      this.#keyParameter = parameterOf(`${encodeURIComponent(auth.name)}=${encodeURIComponent(auth.value)}`);
+      this.recognise(auth.value);
+    }
+    if (auth.type === "basic") this.recognise(auth.password ?? auth.username);
+    for (const value of Object.values(this.#headers)) this.recognise(value.replace(/^\S+ /, ""));
+    this.#streamParameters = new Map(
+      streams.map(({ name, url }) => [name, parametersOf(url).filter(isCredentialParameter)]),
+    );
+  }
+
+  /** Has `remove` drop any parameter with this value. */
+  recognise(value: string): void {
+    if (value.length >= SHORTEST_RECOGNISED) this.#values.add(value);
+  }
+
+  isOwnOrigin(url: string): boolean {
+    return url.startsWith(`${this.#origin}/`) || new URL(url).origin === this.#origin;
+  }
+
+  /** The request as it is to be sent. */
+  apply(request: ApiRequest, stream: string, accessToken: string | undefined): ApiRequest {
+    if (!this.isOwnOrigin(request.url)) return this.#forStrangers(request);
+    const headers = { ...request.headers, ...this.#headers };
+    if (accessToken !== undefined) headers.authorization = `Bearer ${accessToken}`;
+    const key = this.#keyParameter;
+    const wanted = [...(key ? [key] : []), ...(this.#streamParameters.get(stream) ?? [])];
+    if (wanted.length === 0) return { ...request, headers };
+    const parameters = parametersOf(request.url).filter(({ name }) => name !== key?.name);
+    for (const credential of wanted) {
+      if (!parameters.some(({ name }) => name === credential.name)) parameters.push(credential);
+    }
+    return { ...request, headers, url: withParameters(request.url, parameters) };
+  }
+
+  remove(url: URL): string {
+    url.username = "";
+    url.password = "";
+    const keyName = url.origin === this.#origin ? this.#keyParameter?.name : undefined;
+    const configured = [...this.#streamParameters.values(), this.#keyParameter ?? []].flat();
+    const isCredential = ({ name, value }: Parameter): boolean =>
+      name === keyName ||
+      this.#values.has(value) ||
+      configured.some((credential) => credential.name === name && credential.value === value);
+    const kept = parametersOf(url.href).filter((parameter) => !isCredential(parameter));
+    return withParameters(url.href, kept);
+  }
+
+  #forStrangers({ method, url, headers, body }: ApiRequest): ApiRequest {
+    const target = new URL(url);
+    if (body !== undefined && this.#secrets.occurIn(body)) {
+      throw new Refusal(
+        `the body holds a secret, which is sent only to the origin of base_url, not to ${target.origin}`,
+      );
+    }
+    const harmless = Object.entries(headers).filter(
+      ([name, value]) => name !== "host" && !isCredentialHeader(name) && !this.#secrets.occurIn(value),
+    );
+    return { method, url: this.remove(target), headers: Object.fromEntries(harmless), body };
+  }
+}

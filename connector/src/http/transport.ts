@@ -1,0 +1,103 @@
+import { Agent as HttpAgent, type IncomingMessage } from "node:http";
+import { Agent as HttpsAgent } from "node:https";
+import axios, { type InternalAxiosRequestConfig } from "axios";
+import manifest from "../../../package.json" with { type: "json" };
+import { formatDuration } from "../config/duration.ts";
+import { collect, decode } from "./body.ts";
+import { Refusal, TransientFault } from "./errors.ts";
+import type { ApiRequest, ApiResponse } from "./types.ts";
+import { Watchdog } from "./watchdog.ts";
+
+const DEFAULT_HEADERS = {
+  "user-agent": `highwater/${manifest.version}`,
+  accept: "application/json, */*;q=0.5",
+  "accept-encoding": "gzip, deflate, br",
+};
+
+const NETWORK_FAULTS: Record<string, string> = {
+  ECONNREFUSED: "the connection was refused. Check the URL, and that the server is running",
+  ENOTFOUND: "the host name is unknown. Check the URL",
+  ECONNRESET: "the connection closed before the response was complete",
+};
+
+// The adapter alone: merging defaults and running interceptors would cost more than a small request itself.
+const adapter = axios.getAdapter("http");
+
+function networkFault(error: unknown): Error {
+  if (error instanceof Refusal || error instanceof TransientFault) return error;
+  const { code = "", message } = error as NodeJS.ErrnoException;
+  if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
+    return new Refusal(
+      `the server's certificate is not trusted (${message}). ` +
+        "For a private authority, name its certificate file in NODE_EXTRA_CA_CERTS",
+    );
+  }
+  if (/wrong version number|packet length too long/.test(message)) {
+    return new Refusal("the server does not speak HTTPS. Check the URL's scheme and port");
+  }
+  if (code === "ERR_INVALID_URL") return new Refusal("HTTP_PROXY or HTTPS_PROXY is not a URL");
+  return new TransientFault(NETWORK_FAULTS[code] ?? (message || code));
+}
+
+/** Single HTTP exchanges, through any proxy that the environment names. It follows no redirect and never retries. */
+export class Transport {
+  readonly #timeoutMs: number;
+  readonly #httpAgent: HttpAgent;
+  readonly #httpsAgent: HttpsAgent;
+
+  constructor({ timeoutMs, keepAlive }: { timeoutMs: number; keepAlive: boolean }) {
+    this.#timeoutMs = timeoutMs;
+    this.#httpAgent = new HttpAgent({ keepAlive });
+    this.#httpsAgent = new HttpsAgent({ keepAlive });
+  }
+
+  /** Throws a `Refusal`, a `TransientFault` or the signal's reason. */
+  async exchange(request: ApiRequest, signal?: AbortSignal): Promise<ApiResponse> {
+    signal?.throwIfAborted();
+    const startedAt = performance.now();
+    const controller = new AbortController();
+    const cancel = (): void => controller.abort(signal?.reason);
+    signal?.addEventListener("abort", cancel);
+    const watchdog = new Watchdog(this.#timeoutMs, (fault) => {
+      controller.abort(new TransientFault(`${fault} (limits.timeout is ${formatDuration(this.#timeoutMs)})`));
+    });
+    try {
+      const { status, data } = await adapter(this.#axiosConfig(request, controller.signal));
+      const message = data as IncomingMessage;
+      const headers = { ...message.headers, "set-cookie": undefined } as ApiResponse["headers"];
+      watchdog.feed(0);
+      const expectedBytes = Number(headers["content-length"] ?? 0);
+      const received = await collect(message, expectedBytes, (count) => watchdog.feed(count));
+      watchdog.stop();
+      const encoding = headers["content-encoding"];
+      const body = encoding ? await decode(received, encoding) : received;
+      return { status, headers, body, url: request.url, durationMs: performance.now() - startedAt };
+    } catch (error) {
+      throw controller.signal.aborted ? controller.signal.reason : networkFault(error);
+    } finally {
+      watchdog.stop();
+      signal?.removeEventListener("abort", cancel);
+    }
+  }
+
+  close(): void {
+    this.#httpAgent.destroy();
+    this.#httpsAgent.destroy();
+  }
+
+  #axiosConfig({ method, url, headers, body }: ApiRequest, signal: AbortSignal): InternalAxiosRequestConfig {
+    const contentType = body === undefined ? undefined : { "content-type": "application/json" };
+    return {
+      method,
+      url,
+      headers: new axios.AxiosHeaders({ ...DEFAULT_HEADERS, ...contentType, ...headers }),
+      data: body,
+      signal,
+      responseType: "stream",
+      decompress: false,
+      maxRedirects: 0,
+      httpAgent: this.#httpAgent,
+      httpsAgent: this.#httpsAgent,
+    };
+  }
+}
