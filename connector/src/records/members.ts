@@ -11,8 +11,7 @@ export interface Member {
 }
 
 /** A row's members in the order of its shape. Of several with one name the last counts, as in `JSON.parse`. */
-export function memberSpans({ body, start, shape }: Row): Member[] {
-  const view = viewOf(body);
+export function memberSpans({ body, start, shape }: Row, view: DataView = viewOf(body)): Member[] {
   const { names } = shape;
   const members: Member[] = [];
   eachEntry(body, start, (at) => {

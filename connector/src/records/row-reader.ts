@@ -1,5 +1,6 @@
 import { KeyTable, type Key, type Role } from "./keys.ts";
 import { findSpan } from "./locate.ts";
+import type { Page } from "./page.ts";
 import { ShapeCache } from "./shapes.ts";
 import {
   checkDepth,
@@ -25,6 +26,7 @@ class SpanRow implements Row {
     readonly start: number,
     readonly end: number,
     readonly shape: Shape,
+    readonly isOneLine: boolean,
     /** A start and an end for each slot, from `base` on. */
     private readonly spans: Int32Array,
     private readonly base: number,
@@ -64,7 +66,8 @@ export class RowReader {
     this.topKeys = new KeyTable(locations.map((location, slot) => ({ slot, location })));
   }
 
-  read(body: Buffer, view: DataView, start: number, depth: number): Row {
+  read(page: Page, start: number, depth: number): Row {
+    const { body, view } = page;
     const width = 2 * this.locations.length;
     this.base += width;
     if (this.base + width > this.spans.length) {
@@ -76,7 +79,7 @@ export class RowReader {
     const end = this.readObject(body, view, start, depth, this.topKeys);
     if (this.isAmbiguous) this.fillByLocation(body, view, start);
     this.shape ??= this.shapes.shapeOf(this.keys, this.keyCount);
-    return new SpanRow(body, start, end, this.shape, this.spans, this.base);
+    return new SpanRow(body, start, end, this.shape, page.isOneLine(start, end), this.spans, this.base);
   }
 
   private readObject(body: Buffer, view: DataView, open: number, depth: number, table: KeyTable): number {

@@ -11,21 +11,19 @@ const LOCATIONS = ["a", "b", "a", "a.b", "a.b.c", "a.0", "a.1.b", "0", "é", "a_
 
 const space = fc.constantFrom("", "", "", " ", "\n  ", "\r\n\t");
 const name = fc.constantFrom(
-  ...[
-    "a",
-    "b",
-    "c",
-    "a.b",
-    "b.c",
-    "0",
-    "",
-    "é",
-    "\\u0061",
-    "a\\u002eb",
-    '\\"',
-    "a_rather_long_name",
-    "a_rather_lung_name",
-  ],
+  "a",
+  "b",
+  "c",
+  "a.b",
+  "b.c",
+  "0",
+  "",
+  "é",
+  "\\u0061",
+  "a\\u002eb",
+  '\\"',
+  "a_rather_long_name",
+  "a_rather_lung_name",
 );
 const scalar = fc.oneof(
   fc.constantFrom("true", "false", "null", "0", "-0", "1.50", "1E+2", "-3e-7", "12345678901234567890", '"\\u00e9\\/"'),

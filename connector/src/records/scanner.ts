@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { findSpan, locate, type Span } from "./locate.ts";
+import { Page } from "./page.ts";
 import { RowReader } from "./row-reader.ts";
 import {
   checkDepth,
@@ -10,7 +11,6 @@ import {
   skipSpace,
   skipValue,
   unexpected,
-  viewOf,
 } from "./syntax.ts";
 import type { Row, Scanned, Scanner, ScanPlan } from "./types.ts";
 import { textAt } from "./values.ts";
@@ -26,9 +26,10 @@ interface Records extends Span {
   rows: Row[];
 }
 
-function readRecords(reader: RowReader, body: Buffer, view: DataView, start: number, depth: number): Records {
+function readRecords(reader: RowReader, page: Page, start: number, depth: number): Records {
+  const { body, view } = page;
   if (body[start] === OPEN_OBJECT) {
-    const row = reader.read(body, view, start, depth);
+    const row = reader.read(page, start, depth);
     return { start, end: row.end, found: "object", rows: [row] };
   }
   if (body[start] !== OPEN_ARRAY) {
@@ -39,13 +40,13 @@ function readRecords(reader: RowReader, body: Buffer, view: DataView, start: num
   const rows: Row[] = [];
   const end = eachEntry(body, start, (at) => {
     if (body[at] === OPEN_OBJECT) {
-      const row = reader.read(body, view, at, depth + 1);
+      const row = reader.read(page, at, depth + 1);
       rows.push(row);
       return row.end;
     }
     const itemEnd = skipValue(body, view, at, depth + 1);
     const wrapped = Buffer.concat([VALUE_OPENING, body.subarray(at, itemEnd), VALUE_CLOSING]);
-    rows.push(reader.read(wrapped, viewOf(wrapped), 0, 0));
+    rows.push(reader.read(new Page(wrapped), 0, 0));
     return itemEnd;
   });
   return { start, end, found: "array", rows };
@@ -59,9 +60,10 @@ export function createScanner(plan: ScanPlan): Scanner {
   const reader = new RowReader(plan.rowFields);
   return (body) => {
     if (!isUtf8(body)) throw new InvalidJson("it is not valid UTF-8, the only encoding that JSON allows");
-    const view = viewOf(body);
+    const page = new Page(body);
+    const { view } = page;
     const root = skipSpace(body, hasByteOrderMark(body) ? 3 : 0);
-    const read = (at: number, depth: number): Records => readRecords(reader, body, view, at, depth);
+    const read = (at: number, depth: number): Records => readRecords(reader, page, at, depth);
     const { end, found: records } = locate({ body, view, read }, root, plan.records ?? null, 0);
     const trailing = skipSpace(body, end);
     if (trailing < body.length) throw unexpected(body, trailing);

@@ -1,4 +1,4 @@
-/** The top-level names of a row, in order. Rows of one shape usually share one object, so it can key a cache. */
+/** The distinct top-level names of a row, in order. Rows of one shape usually share one object, so it can key a cache. */
 export interface Shape {
   readonly names: readonly string[];
 }
@@ -9,6 +9,8 @@ export interface Row {
   readonly start: number;
   readonly end: number;
   readonly shape: Shape;
+  /** Whether the span is free of line breaks. */
+  readonly isOneLine: boolean;
   /** Where a slot's JSON value starts in `body`, or -1 if the row lacks it. */
   valueStart(slot: number): number;
   valueEnd(slot: number): number;

@@ -1,0 +1,136 @@
+// A destination nulls a value that does not fit its column, so each type is the narrowest that later rows are
+// unlikely to outgrow.
+import type { PinnedField, Stream } from "../config/settings.ts";
+import { CHANGE_CURSOR, columnFor, cursorField, DELETED_AT, PARENT_ID, streamColumns } from "../engine/columns.ts";
+import { memberSpans } from "./members.ts";
+import { EXTRA } from "./render.ts";
+import { OPEN_ARRAY, OPEN_OBJECT } from "./syntax.ts";
+import type { OutputRecord } from "./types.ts";
+import { kindOf, type ValueKind } from "./value-kind.ts";
+import { textAt } from "./values.ts";
+
+/** The keyword of `_extra`'s schema that lists the other fields. Those missing from a catalog were deselected. */
+export const DISCOVERED_FIELDS = "highwater_discovered_fields";
+
+/** Airbyte allows 20,000 fields in a connection. Further names travel in `_extra`. */
+const MAX_FIELDS = 2000;
+
+type FieldType = PinnedField["type"];
+
+export interface FieldSchema {
+  type: string[];
+  format?: string;
+  airbyte_type?: string;
+  [keyword: string]: unknown;
+}
+
+export interface StreamSchema {
+  $schema: string;
+  type: "object";
+  additionalProperties: true;
+  properties: Record<string, FieldSchema>;
+}
+
+const SCHEMAS: Record<FieldType, FieldSchema> = {
+  string: { type: ["null", "string"] },
+  integer: { type: ["null", "integer"] },
+  number: { type: ["null", "number"] },
+  boolean: { type: ["null", "boolean"] },
+  timestamp: { type: ["null", "string"], format: "date-time", airbyte_type: "timestamp_with_timezone" },
+  timestamp_without_timezone: {
+    type: ["null", "string"],
+    format: "date-time",
+    airbyte_type: "timestamp_without_timezone",
+  },
+  date: { type: ["null", "string"], format: "date" },
+  // Nested values have no schema: file destinations would drop the inner fields that the sample lacked.
+  object: { type: ["null", "object"], additionalProperties: true },
+  array: { type: ["null", "array"], items: {} },
+  json: { type: ["null", "string", "number", "boolean", "object", "array"], items: {} },
+};
+
+/** Each type with the kinds of value that it holds exactly, narrowest first. */
+const TYPES: [FieldType, ValueKind[]][] = [
+  ["boolean", ["boolean"]],
+  ["integer", ["integer", "int64"]],
+  ["number", ["integer", "double"]],
+  ["string", ["integer", "int64", "double", "long_number"]],
+  ["date", ["date"]],
+  ["timestamp", ["timestamp"]],
+  ["timestamp_without_timezone", ["local_timestamp"]],
+  ["string", ["date", "timestamp", "local_timestamp", "text"]],
+  ["object", ["object"]],
+  ["array", ["array"]],
+];
+
+/** Whole amounts in a sample say nothing of the next one, since JSON writes 10.0 as 10. Ids and counts stay whole. */
+function namesWholeNumber(name: string): boolean {
+  return /(^|[^a-z])(id|count|index)$/.test(name.replaceAll(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase());
+}
+
+function narrowestType(kinds: ReadonlySet<ValueKind>): FieldType {
+  if (kinds.size === 0) return "json";
+  return TYPES.find(([, held]) => [...kinds].every((kind) => held.includes(kind)))?.[0] ?? "json";
+}
+
+function fieldType(name: string, kinds: ReadonlySet<ValueKind>): FieldType {
+  const type = narrowestType(kinds);
+  return type === "integer" && !kinds.has("int64") && !namesWholeNumber(name) ? "number" : type;
+}
+
+/** Keys and cursors must be scalar, and a string column takes anything. */
+function scalarType(kinds: ReadonlySet<ValueKind>): FieldType {
+  const type = narrowestType(kinds);
+  return type === "json" || type === "object" || type === "array" ? "string" : type;
+}
+
+function kindsByField(records: readonly OutputRecord[]): Map<string, Set<ValueKind>> {
+  const fields = new Map<string, Set<ValueKind>>();
+  const note = (name: string, json: string): void => {
+    if (!fields.has(name) && fields.size < MAX_FIELDS) fields.set(name, new Set());
+    if (json !== "null") fields.get(name)?.add(kindOf(json));
+  };
+  for (const { row, added } of records) {
+    for (const [name, json] of added) note(name, json);
+    for (const { name, valueStart, end } of memberSpans(row)) {
+      if (added.some((field) => field[0] === name)) continue;
+      const isNested = row.body[valueStart] === OPEN_OBJECT || row.body[valueStart] === OPEN_ARRAY;
+      note(name, textAt(row.body, valueStart, isNested ? valueStart + 1 : end));
+    }
+  }
+  return fields;
+}
+
+/** A stream's JSON Schema, from a sample. Every field is nullable. */
+export function inferSchema(stream: Stream, records: readonly OutputRecord[]): StreamSchema {
+  const kinds = kindsByField(records);
+  const types = new Map([...kinds].map(([name, seen]) => [name, fieldType(name, seen)]));
+  const { key, tracksChanges } = streamColumns(stream);
+  for (const column of stream.parent ? [PARENT_ID, ...key] : key) {
+    types.set(column, scalarType(kinds.get(column) ?? new Set()));
+  }
+  const field = cursorField(stream);
+  if (field !== undefined) {
+    const seen = new Set(kinds.get(columnFor(field)));
+    if (stream.incremental.type === "id" && seen.size === 0) seen.add("integer");
+    // Epoch times may gain a fraction.
+    if (stream.incremental.type === "timestamp" && seen.has("integer")) seen.add("double");
+    types.set(columnFor(field), scalarType(seen));
+  }
+  for (const { name, type } of stream.fields) types.set(name, type);
+  if (tracksChanges) types.set(DELETED_AT, "timestamp").set(CHANGE_CURSOR, "integer");
+  // An API's own `_extra` travels inside ours.
+  types.delete(EXTRA);
+
+  const extra: FieldSchema = {
+    ...SCHEMAS.object,
+    description: "Top-level fields that discovery did not see.",
+    [DISCOVERED_FIELDS]: [...types.keys()],
+  };
+  return {
+    $schema: "http://json-schema.org/draft-07/schema#",
+    type: "object",
+    additionalProperties: true,
+    properties: Object.fromEntries([...[...types].map(([name, type]) => [name, SCHEMAS[type]]), [EXTRA, extra]]),
+  };
+}
