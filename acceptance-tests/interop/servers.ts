@@ -12,7 +12,7 @@ import { condaEnv, runTool, TELEMETRY_OFF } from "./tools.ts";
 
 export interface OutsideServer {
   url: string;
-  close(): Promise<void>;
+  close: () => Promise<void>;
 }
 
 /** Sends a JSON request to a path of the server, and gives the parsed reply. Throws unless it succeeds. */

@@ -1,0 +1,55 @@
+import type { Measurement } from "./measure.ts";
+import type { Track } from "./track.ts";
+
+/** One row of the table. */
+export interface Finding {
+  work: string;
+  figure: string;
+  goal?: string;
+  verdict?: "met" | "missed" | "not run" | "failed";
+  /** Makes it a panel of the chart, with Highwater first. */
+  chart?: Measurement[];
+}
+
+export interface Scenario {
+  name: string;
+  about: string;
+  /** Left out unless asked for by name. */
+  isLong?: boolean;
+  run(track: Track): AsyncGenerator<Finding>;
+}
+
+export const count = (value: number): string => Math.round(value).toLocaleString("en-US");
+export const seconds = (value: number): string => `${value.toFixed(value < 10 ? 2 : 1)} s`;
+/** Rounds down, so that a missed goal never reads as met. */
+export const times = (ratio: number): string => `${(Math.floor(ratio * 10) / 10).toFixed(1)}x`;
+export const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
+
+export function summary({ wallSeconds, cpuSeconds, peakMegabytes, requests }: Measurement): string {
+  const asked = requests === 1 ? "1 request" : `${count(requests)} requests`;
+  return `${seconds(wallSeconds)}, ${seconds(cpuSeconds)} CPU, ${count(peakMegabytes)} MB, ${asked}`;
+}
+
+export function judged(work: string, goal: string, figure: string, isMet: boolean): Finding {
+  return { work, goal, figure, verdict: isMet ? "met" : "missed" };
+}
+
+/** Holds Highwater against the quickest of `rivals`. */
+export function faster(
+  work: string,
+  goal: { times: number; than: string; by?: "wallSeconds" | "cpuSeconds" },
+  ours: Measurement,
+  rivals: Measurement[],
+): Finding {
+  const by = goal.by ?? "wallSeconds";
+  const wanted = `${goal.times}x ${goal.than}`;
+  const [best] = rivals.toSorted((a, b) => a[by] - b[by]);
+  if (!best) return { work, goal: wanted, figure: `${seconds(ours[by])}, with no peer beside it`, verdict: "not run" };
+  const ratio = best[by] / ours[by];
+  const figure = `${times(ratio)}: ${seconds(ours[by])}; ${best.name} ${seconds(best[by])}`;
+  return judged(work, wanted, figure, ratio >= goal.times);
+}
+
+export function memoryUnder(work: string, megabytes: number, run: Measurement): Finding {
+  return judged(work, `under ${megabytes} MB`, summary(run), run.peakMegabytes < megabytes);
+}

@@ -1,0 +1,77 @@
+// The mock API's process. /orders takes since and until (both inclusive), limit, and one of page, offset and after.
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { gzipSync } from "node:zlib";
+import { CHILDREN_PER_PARENT, type Dataset, type Usage } from "./api.ts";
+import { FIRST_TIME_MS, ROW_KINDS } from "./rows.ts";
+import { Table } from "./table.ts";
+
+let dataset: Dataset;
+let table: Table;
+let requests = 0;
+const compressed = new Map<string, Buffer>();
+
+function listOrders(query: URLSearchParams, request: IncomingMessage, response: ServerResponse): void {
+  const [since, until, after] = [query.get("since"), query.get("until"), query.get("after")];
+  const first = since ? table.countBefore(Date.parse(since)) : 0;
+  const last = Math.max(first, until ? table.countBefore(Date.parse(until) + 1) : table.length);
+  const size = dataset.paging === "none" ? table.length : Number(query.get("limit") ?? dataset.pageSize);
+  const skipped = Number(query.get("offset") ?? (Number(query.get("page") ?? 1) - 1) * size);
+  const start = Math.min(last, after ? parseInt(after.slice(1), 36) : first + skipped);
+  const end = Math.min(last, start + size);
+
+  response.setHeader("X-Total-Count", last - first);
+  const version = table.versionOf(start, end);
+  if (dataset.etags) {
+    response.setHeader("ETag", `"${version}"`);
+    if (request.headers["if-none-match"] === `"${version}"`) return void response.writeHead(304).end();
+  }
+  const next = dataset.paging === "token" ? `,"next":${end < last ? `"t${end.toString(36)}"` : "null"}` : "";
+  let parts = [Buffer.from('{"data":['), ...table.slice(start, end), Buffer.from(`]${next}}`)];
+  if (dataset.gzip) {
+    const body = compressed.get(version + next) ?? gzipSync(Buffer.concat(parts));
+    compressed.set(version + next, body);
+    response.setHeader("Content-Encoding", "gzip");
+    parts = [body];
+  }
+  send(response, parts);
+}
+
+function listChildren(parentId: number, response: ServerResponse): void {
+  const rows = Array.from({ length: CHILDREN_PER_PARENT }, (_, index) =>
+    ROW_KINDS.order(parentId * CHILDREN_PER_PARENT + index, FIRST_TIME_MS, false),
+  );
+  send(response, [Buffer.from(`{"data":[${rows.join(",")}]}`)]);
+}
+
+function send(response: ServerResponse, parts: Buffer[]): void {
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  response.writeHead(200, { "Content-Type": "application/json", "Content-Length": length });
+  for (const part of parts) response.write(part);
+  response.end();
+}
+
+function answer(request: IncomingMessage, response: ServerResponse): void {
+  const { pathname, searchParams } = new URL(request.url!, "http://mock");
+  const parentId = /^\/orders\/(\d+)\/shipments$/.exec(pathname)?.[1];
+  if (parentId) listChildren(Number(parentId), response);
+  else if (pathname === "/orders") listOrders(searchParams, request, response);
+  else response.writeHead(404).end();
+}
+
+const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
+  requests++;
+  if (dataset.latencyMs) setTimeout(answer, dataset.latencyMs, request, response);
+  else answer(request, response);
+});
+
+process.on("message", (message: { dataset?: Dataset }) => {
+  if (message.dataset) {
+    [dataset, table] = [message.dataset, new Table(message.dataset)];
+    compressed.clear();
+  }
+  const { user, system } = process.cpuUsage();
+  process.send!({ requests, cpuSeconds: (user + system) / 1e6 } satisfies Usage);
+});
+process.on("disconnect", () => process.exit());
+server.listen(0, "127.0.0.1", () => process.send!((server.address() as AddressInfo).port));

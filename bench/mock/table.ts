@@ -1,0 +1,82 @@
+import { FIRST_TIME_MS, ROW_KINDS, SPAN_MS } from "./rows.ts";
+
+export interface TableShape {
+  rows: number;
+  kind?: keyof typeof ROW_KINDS;
+  /** Nine rows in ten fall in the last twentieth of the time. */
+  skewed?: boolean;
+  /** Rows that changed after all others: every `stride`-th, counting back from the last. */
+  edits?: { count: number; stride: number };
+  /** Edited rows keep their place, instead of moving to the end. Such a table cannot be filtered by time. */
+  sortedById?: boolean;
+}
+
+const BLOCK_ROWS = 2048;
+
+/** Rows rendered once, so that serving a page only slices buffers. */
+export class Table {
+  private readonly times: Float64Array;
+  /** Each block holds its rows with a comma after each, and where each starts. */
+  private readonly blocks: { bytes: Buffer; starts: Uint32Array }[] = [];
+  /** For each position, how many edited rows come before it. */
+  private readonly editsBefore: Uint32Array;
+
+  constructor({ rows, kind = "order", skewed, edits = { count: 0, stride: 1 }, sortedById }: TableShape) {
+    const isEdited = (id: number): boolean =>
+      (rows - id) % edits.stride === 0 && (rows - id) / edits.stride < edits.count;
+    const timeOf = (id: number): number => {
+      if (isEdited(id)) return FIRST_TIME_MS + SPAN_MS + id * 1000;
+      const rank = (id - 1) / rows;
+      const share = !skewed ? rank : rank < 0.1 ? rank * 9.5 : 0.95 + (rank - 0.1) / 18;
+      return FIRST_TIME_MS + Math.floor((share * SPAN_MS) / 1000) * 1000;
+    };
+    const byId = Array.from({ length: rows }, (_, index) => index + 1);
+    const ids = sortedById ? byId : byId.filter((id) => !isEdited(id)).concat(byId.filter(isEdited));
+
+    this.times = Float64Array.from(ids, timeOf);
+    this.editsBefore = new Uint32Array(rows + 1);
+    for (const [index, id] of ids.entries())
+      this.editsBefore[index + 1] = this.editsBefore[index]! + Number(isEdited(id));
+    for (let first = 0; first < rows; first += BLOCK_ROWS) {
+      const texts = ids
+        .slice(first, first + BLOCK_ROWS)
+        .map((id) => `${ROW_KINDS[kind](id, timeOf(id), isEdited(id))},`);
+      const starts = new Uint32Array(texts.length + 1);
+      for (const [index, text] of texts.entries()) starts[index + 1] = starts[index]! + Buffer.byteLength(text);
+      this.blocks.push({ bytes: Buffer.from(texts.join("")), starts });
+    }
+  }
+
+  get length(): number {
+    return this.times.length;
+  }
+
+  /** How many rows are older than `ms`. */
+  countBefore(ms: number): number {
+    let [low, high] = [0, this.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.times[middle]! < ms) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** The rows from position `start` up to `end`, with commas between them. */
+  slice(start: number, end: number): Buffer[] {
+    const parts: Buffer[] = [];
+    for (let position = start; position < end;) {
+      const { bytes, starts } = this.blocks[Math.floor(position / BLOCK_ROWS)]!;
+      const first = position % BLOCK_ROWS;
+      const count = Math.min(end - position, BLOCK_ROWS - first);
+      position += count;
+      parts.push(bytes.subarray(starts[first], starts[first + count]! - Number(position === end)));
+    }
+    return parts;
+  }
+
+  /** Changes whenever the same slice would. */
+  versionOf(start: number, end: number): string {
+    return `${start}-${end}-${this.editsBefore[start]}-${this.editsBefore[end]}`;
+  }
+}
