@@ -2,12 +2,44 @@
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
 import manifest from "../../../package.json" with { type: "json" };
+import { describeFailure } from "./failure.ts";
 import { spec } from "./spec.ts";
 
-await yargs(hideBin(process.argv))
-  .scriptName("highwater")
-  .command(spec)
-  .demandCommand(1, "Name a command.")
-  .strict()
-  .version(manifest.version)
-  .parseAsync();
+/** yargs would hand over a repeated option as a list, whatever its declared type. */
+function refuseRepeats(values: Record<string, unknown>, options: object): true | string {
+  const { key, array } = options as { key: Record<string, boolean>; array: string[] };
+  const repeated = Object.keys(key).find((name) => Array.isArray(values[name]) && !array.includes(name));
+  return repeated === undefined || `--${repeated} is given more than once`;
+}
+
+function failUsage(message: string | null, error: unknown): never {
+  if (message === null) throw error;
+  throw new Error(`${message.replaceAll(/\s*\n\s*/g, " ").replace(/(?<!\?)\.?$/, ".")} See highwater --help.`);
+}
+
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  // A reader that has left, such as `head`, needs no explanation.
+  if (error.code !== "EPIPE" && error.code !== "ECONNRESET") console.error(`Cannot write the output: ${error.message}`);
+  process.exit(1);
+});
+
+try {
+  await yargs(hideBin(process.argv))
+    .scriptName("highwater")
+    .locale("en")
+    .parserConfiguration({ "dot-notation": false })
+    .usage("$0 <command>\n\nSyncs any JSON REST API incrementally.")
+    .command(spec)
+    .demandCommand(1, "Name a command")
+    .recommendCommands()
+    .strict()
+    .check(refuseRepeats)
+    .version(manifest.version)
+    .alias("help", "h")
+    .wrap(Math.min(process.stdout.columns || Infinity, 120))
+    .fail(failUsage)
+    .parseAsync();
+} catch (error) {
+  console.error(describeFailure(error).message);
+  process.exitCode = 1;
+}

@@ -5,7 +5,8 @@ export const spec: CommandModule = {
   describe: "Print the config's schema, as an Airbyte SPEC message",
   builder: (yargs) => yargs.example("$0 spec", "Print the schema"),
   async handler() {
-    const { default: connectionSpecification } = await import("../../../spec/generated/airbyte.schema.json");
-    console.log(JSON.stringify({ type: "SPEC", spec: { connectionSpecification } }));
+    const { Output } = await import("../airbyte/output.ts");
+    const { default: schema } = await import("../../../spec/generated/airbyte.schema.json");
+    new Output().spec(schema);
   },
 };

@@ -1,0 +1,21 @@
+import type { CommandModule } from "yargs";
+import { configOption } from "./protocol-options.ts";
+
+export const check: CommandModule<object, { config: string }> = {
+  command: "check",
+  describe: "Try each stream against the API, and print an Airbyte CONNECTION_STATUS",
+  builder: (yargs) =>
+    yargs
+      .option("config", configOption)
+      .example("$0 check --config highwater.json", "Say what is wrong, if anything")
+      .epilogue("As Airbyte demands, the exit code is 0 even when the status is FAILED."),
+  async handler({ config }) {
+    const { runProtocolCommand } = await import("./protocol.ts");
+    const { checkStreams } = await import("../airbyte/check.ts");
+    await runProtocolCommand({
+      config,
+      run: checkStreams,
+      fail: (output, { message }) => output.connectionStatus([message]),
+    });
+  },
+};

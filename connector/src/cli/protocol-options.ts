@@ -1,0 +1,7 @@
+import type { Options } from "yargs";
+
+export function fileOption(describe: string): { type: "string" } & Pick<Options, "describe" | "requiresArg"> {
+  return { type: "string", describe, requiresArg: true };
+}
+
+export const configOption = { ...fileOption("The config file"), demandOption: true } as const;
