@@ -1,0 +1,147 @@
+import { DateTime, IANAZone, Info, type DateTimeUnit } from "luxon";
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
+const DAY_MS = 24 * HOUR_MS;
+const LOCALE = "en-US";
+const EPOCH = /^-?\d+(\.\d+)?([eE][+-]?\d+)?$/;
+const ZERO = 0x30;
+
+export interface ReadingOptions {
+  /** For times that have no offset. */
+  zone: string;
+  format?: string;
+}
+
+export interface WritingOptions {
+  format: string;
+  timezone: string;
+}
+
+/** Reads the text between two byte offsets as epoch milliseconds, rounded down. */
+export type InstantReader = (bytes: Buffer, start: number, end: number) => number | undefined;
+
+function twoDigits(bytes: Buffer, at: number): number {
+  const tens = bytes[at]! - ZERO;
+  const ones = bytes[at + 1]! - ZERO;
+  return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : NaN;
+}
+
+/** A wall time that occurs twice is taken as the later instant, so that its row is never thought older than it is. */
+function wallClockConverter(zoneName: string): (wallMs: number) => number {
+  if (zoneName === "UTC") return (wallMs) => wallMs;
+  const zone = Info.normalizeZone(zoneName);
+  // Asking the zone database takes microseconds, and offsets change only on a quarter of an hour.
+  const offsets = new Map<number, number>();
+  return (wallMs) => {
+    const quarter = Math.floor(wallMs / (15 * MINUTE_MS));
+    let offset = offsets.get(quarter);
+    if (offset === undefined) {
+      const later = zone.offset(wallMs + DAY_MS);
+      offset = zone.offset(wallMs - later * MINUTE_MS) === later ? later : zone.offset(wallMs - DAY_MS);
+      offsets.set(quarter, offset);
+    }
+    return wallMs - offset * MINUTE_MS;
+  };
+}
+
+/** The spelling that nearly every row has, `2026-01-31T10:00:00.123+01:00`, read with no string made. Else NaN. */
+function readCommonIso(bytes: Buffer, start: number, end: number, fromWallClock: (wallMs: number) => number): number {
+  if (end - start < 19 || bytes[start + 4] !== 0x2d || bytes[start + 7] !== 0x2d) return NaN;
+  if (bytes[start + 13] !== 0x3a || bytes[start + 16] !== 0x3a) return NaN;
+  const year = twoDigits(bytes, start) * 100 + twoDigits(bytes, start + 2);
+  const month = twoDigits(bytes, start + 5);
+  const day = twoDigits(bytes, start + 8);
+  if (!(year >= 100 && month >= 1 && month <= 12 && day >= 1 && day <= 31)) return NaN;
+  const seconds =
+    twoDigits(bytes, start + 11) * 3600 + twoDigits(bytes, start + 14) * 60 + twoDigits(bytes, start + 17);
+  let wallMs = Date.UTC(year, month - 1, day) + seconds * 1000;
+  let at = start + 19;
+  if (at < end && bytes[at] === 0x2e) {
+    for (let worth = 100; ++at < end && bytes[at]! >= ZERO && bytes[at]! <= ZERO + 9; worth = Math.floor(worth / 10)) {
+      wallMs += (bytes[at]! - ZERO) * worth;
+    }
+  }
+  const left = end - at;
+  if (left === 0) return Number.isNaN(wallMs) ? NaN : fromWallClock(wallMs);
+  if (left === 1) return bytes[at] === 0x5a ? wallMs : NaN;
+  if ((left !== 5 && left !== 6) || (bytes[at] !== 0x2b && bytes[at] !== 0x2d)) return NaN;
+  const offsetMs = twoDigits(bytes, at + 1) * HOUR_MS + twoDigits(bytes, end - 2) * MINUTE_MS;
+  return bytes[at] === 0x2b ? wallMs - offsetMs : wallMs + offsetMs;
+}
+
+/** With no format, the unit is the one that puts the time before the year 5138. */
+function readEpoch(text: string, format: string | undefined): number {
+  let ms = format === "unix_ms" ? Number(text) : Number(text) * 1000;
+  while (format === undefined && Number.isFinite(ms) && Math.abs(ms) >= 1e14) ms /= 1000;
+  // Scaling a decimal fraction can land just short of a whole millisecond.
+  return Math.floor(ms + 0.0004);
+}
+
+function readOtherSpelling(text: string, zone: string): number {
+  const options = { zone, locale: LOCALE };
+  const dotNetMs = /^\\?\/Date\((-?\d+)([+-]\d{4})?\)\\?\/$/.exec(text)?.[1];
+  if (dotNetMs !== undefined) return Number(dotNetMs);
+  const asIso = text
+    .replace(/^(\d{4})\\?\/(\d\d)\\?\/(\d\d)/, "$1-$2-$3")
+    .replace(/^(\d{4}-\d\d-\d\d) /, "$1T")
+    .replace(/ ?(UTC|GMT)$/, "Z")
+    .replace(/ (?=[+-]\d)/, "");
+  // Luxon would read a bare time of day as today.
+  if (/^\d{4}-?\d\d-?\d\d/.test(asIso)) return DateTime.fromISO(asIso, options).toMillis();
+  return DateTime.fromRFC2822(text, options).toMillis();
+}
+
+export function instantReader({ zone, format }: ReadingOptions): InstantReader {
+  const fromWallClock = wallClockConverter(zone);
+  const isPattern = format !== undefined && !["iso", "unix", "unix_ms"].includes(format);
+  const parser = isPattern ? DateTime.buildFormatParser(format, { locale: LOCALE }) : undefined;
+  return (bytes, start, end) => {
+    let ms = parser ? NaN : readCommonIso(bytes, start, end, fromWallClock);
+    if (Number.isNaN(ms)) {
+      const text = bytes.toString("utf8", start, end).trim();
+      if (parser)
+        ms = DateTime.fromFormatParser(text.replaceAll("\\/", "/"), parser, { zone, locale: LOCALE }).toMillis();
+      else ms = EPOCH.test(text) && format !== "iso" ? readEpoch(text, format) : readOtherSpelling(text, zone);
+    }
+    return Math.abs(ms) < 8e15 ? ms : undefined;
+  };
+}
+
+export function parseInstant(text: string, options: ReadingOptions): number | undefined {
+  const bytes = Buffer.from(text);
+  return instantReader(options)(bytes, 0, bytes.length);
+}
+
+export function formatInstant(ms: number, { format, timezone }: WritingOptions): string {
+  if (format === "unix") return String(Math.floor(ms / 1000));
+  if (format === "unix_ms") return String(ms);
+  if (format === "iso" && timezone === "UTC") return new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");
+  const pattern = format === "iso" ? "yyyy-MM-dd'T'HH:mm:ssZZ" : format;
+  return DateTime.fromMillis(ms, { zone: timezone, locale: LOCALE }).toFormat(pattern);
+}
+
+function finestUnit(pattern: string): DateTimeUnit {
+  const tokens = pattern.replace(/'[^']*'/g, "");
+  if (/[Sx]/.test(tokens)) return "millisecond";
+  if (/[sX]/.test(tokens)) return "second";
+  if (tokens.includes("m")) return "minute";
+  if (/[Hh]/.test(tokens)) return "hour";
+  return /[dDo]/.test(tokens) ? "day" : "month";
+}
+
+/**
+ * The nearest instant that the format can express and that lies a whole tick before (-1) or after (1) the tick of
+ * `ms`. A filter at that instant includes `ms`, be it inclusive or not.
+ */
+export function adjacentTick(ms: number, direction: -1 | 1, { format, timezone }: WritingOptions): number {
+  if (format === "unix_ms") return ms + direction;
+  if (format === "unix" || format === "iso") return (Math.floor(ms / 1000) + direction) * 1000;
+  const unit = finestUnit(format);
+  let time = DateTime.fromMillis(ms, { zone: timezone, locale: LOCALE })
+    .startOf(unit)
+    .plus({ [unit]: direction });
+  // A wall time that occurs twice could be read as either instant, so step out of the repeated hour.
+  while (time.zone instanceof IANAZone && time.getPossibleOffsets().length > 1) time = time.plus({ hours: direction });
+  return time.toMillis();
+}
