@@ -81,6 +81,9 @@ export function resolveReferences(root: Node, env: Environment, secrets: Secrets
         complain(path, `needs the environment variable ${name}, which is ${value === "" ? "empty" : "not set"}.`);
         continue;
       }
+      if (key === "path" && !resolved.includes("?") && /(^|\/)\.\.?(\/|$)/.test(value)) {
+        complain(path, `would reach another endpoint, since ${name} holds "." or ".." between slashes.`);
+      }
       const { text, secret } = place(value, key, resolved, written.slice(position));
       if (isCredential(path) || !(isOpenSetting || OPEN_VALUE.test(secret))) secrets.add(secret);
       resolved += text;

@@ -19,6 +19,7 @@ function checkZone(zone: string | undefined, complain: Complain): string {
 function checkFormat(format: string | undefined, complain: Complain): void {
   if (format === undefined || NAMED_FORMATS.includes(format)) return;
   const tokens = format.replace(/'[^']*'/g, "");
+  if (/^[Xx][^A-Za-z]*S*[^A-Za-z]*$/.test(tokens)) return;
   const luxonExample = `"yyyy-MM-dd'T'HH:mm:ss"`;
   if (/%[A-Za-z]/.test(tokens)) {
     complain([], `is a strftime pattern. Use Luxon's tokens, such as ${luxonExample}, or iso, unix or unix_ms.`);
@@ -53,6 +54,12 @@ function resolveTimestamp(written: TimestampConfig, complain: Complain): Timesta
   const timezone = checkZone(written.timezone, under(complain, "timezone"));
   const fieldTimezone = checkZone(written.field_timezone, under(complain, "field_timezone"));
   checkFormat(written.format, under(complain, "format"));
+  if (/(?<!Z)Z(?!Z)/.test(written.format?.replace(/'[^']*'/g, "") ?? "")) {
+    complain(
+      ["format"],
+      "has a lone Z, which writes UTC as +0. Use 'Z' for the letter, ZZ for +00:00 or ZZZ for +0000.",
+    );
+  }
   checkFormat(written.field_format, under(complain, "field_format"));
   return {
     type: "timestamp",

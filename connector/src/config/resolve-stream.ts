@@ -3,7 +3,7 @@ import { under, type Complain } from "./problems.ts";
 import { checkLocation, resolveCondition } from "./resolve-condition.ts";
 import { resolveDeletes, resolveIncremental } from "./resolve-incremental.ts";
 import { resolvePagination } from "./resolve-pagination.ts";
-import { addUrlSecrets, type Secrets } from "./secrets.ts";
+import { addBodySecrets, addUrlSecrets, type Secrets } from "./secrets.ts";
 import type { Stream, StreamConfig } from "./settings.ts";
 import { checkTemplates } from "./template-check.ts";
 import { joinUrl } from "./urls.ts";
@@ -73,6 +73,7 @@ export function resolveStream(written: StreamConfig, { base, headers, secrets }:
     conditionalRequests: written.conditional_requests ?? true,
   };
   addUrlSecrets(stream.url, secrets);
+  addBodySecrets(body ?? "", secrets);
   checkLocation(stream.records, under(complain, "records"), true);
   for (const [index, part] of stream.primaryKey.entries())
     checkLocation(part, under(complain, "primary_key", index), true);

@@ -5,6 +5,8 @@ const MASK = "****";
 const SHORTEST_SECRET = 3;
 /** A shorter secret is masked only where it stands as a word of its own. */
 const SHORTEST_INSIDE_WORDS = 6;
+/** A long secret is matched piece by piece, since a regular expression has a largest size. */
+const PIECE_LENGTH = 128;
 const WORD_START = String.raw`(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2}|\\[nrt]))`;
 const WORD_END = "(?![A-Za-z0-9])";
 
@@ -24,7 +26,7 @@ const CREDENTIAL_PARAMETER =
 const CREDENTIAL_HEADER = /authorization|cookie|token|secret|password|signature|(?<!idempotency-)key$|(^|-)auth$/i;
 
 /** `key=name` is more likely a sort order than a credential, and `token={{cursor}}` is a position. */
-export function isCredentialParameter({ name, value }: Parameter): boolean {
+export function isCredentialParameter({ name, value }: Pick<Parameter, "name" | "value">): boolean {
   return (
     CREDENTIAL_PARAMETER.test(name) &&
     !value.includes("{{") &&
@@ -55,43 +57,66 @@ function characterPattern(character: string): string {
   return `(?:${forms.filter(Boolean).join("|")})`;
 }
 
-function secretPattern(secret: string): string {
-  const pattern = Array.from(secret, characterPattern).join("");
-  return secret.length < SHORTEST_INSIDE_WORDS ? WORD_START + pattern + WORD_END : pattern;
+function patternsOf(secret: string): RegExp[] {
+  const characters = Array.from(secret, characterPattern);
+  if (secret.length < SHORTEST_INSIDE_WORDS) return [new RegExp(WORD_START + characters.join("") + WORD_END, "g")];
+  return Array.from({ length: Math.ceil(characters.length / PIECE_LENGTH) }, (_, index) => {
+    const piece = characters.slice(0, (index + 1) * PIECE_LENGTH).slice(-PIECE_LENGTH);
+    return new RegExp(piece.join(""), "g");
+  });
 }
 
 /** The values that must never show, in whatever encoding a URL, a header or a server's echo gives them. */
 export class Secrets {
-  readonly #values = new Set<string>();
-  #pattern: RegExp | undefined;
+  /** A value's patterns are compiled when first needed, which most runs never reach. */
+  readonly #patterns = new Map<string, RegExp[] | undefined>();
 
   add(value: string): void {
     // Servers echo the token of "token abc" without its scheme.
-    const bare = /^[A-Za-z][\w-]* +(?:token=)?"?([^\s"]+)"?$/.exec(value)?.[1];
+    const bare = /^[A-Za-z][\w-]* +(?:token=)?"?([^\s"]+)"?$/.exec(value.trim())?.[1];
     for (const secret of [value.trim(), bare ?? ""]) {
-      if (secret.length < SHORTEST_SECRET) continue;
-      this.#values.add(secret).add(Buffer.from(secret).toString("base64").replace(/=+$/, ""));
-      this.#pattern = undefined;
+      if (secret.length < SHORTEST_SECRET || this.#patterns.has(secret)) continue;
+      this.#patterns.set(secret, undefined).set(Buffer.from(secret).toString("base64").replace(/=+$/, ""), undefined);
     }
   }
 
   mask(text: string): string {
-    if (this.#values.size === 0) return text;
-    this.#pattern ??= new RegExp(
-      [...this.#values]
-        .sort((a, b) => b.length - a.length)
-        .map(secretPattern)
-        .join("|"),
-      "g",
-    );
-    return text.replace(this.#pattern, MASK);
+    let masked = "";
+    let position = -1;
+    for (const [start, end] of this.#occurrences(text).sort(([a], [b]) => a - b)) {
+      if (start > position) masked += text.slice(Math.max(position, 0), start) + MASK;
+      position = Math.max(position, end);
+    }
+    return masked + text.slice(Math.max(position, 0));
   }
 
   occurIn(text: string): boolean {
-    return this.mask(text) !== text;
+    return this.#occurrences(text).length > 0;
+  }
+
+  /** Overlapping ones included, so that masking one secret cannot leave the rest of another. */
+  #occurrences(text: string): [start: number, end: number][] {
+    const found: [number, number][] = [];
+    for (const [secret, compiled] of this.#patterns) {
+      const patterns = compiled ?? patternsOf(secret);
+      this.#patterns.set(secret, patterns);
+      for (const pattern of patterns) {
+        for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+          found.push([match.index, pattern.lastIndex]);
+          pattern.lastIndex = match.index + 1;
+        }
+      }
+    }
+    return found;
   }
 }
 
 export function addUrlSecrets(url: string, secrets: Secrets): void {
   for (const { value } of parametersOf(url).filter(isCredentialParameter)) secrets.add(value);
+}
+
+export function addBodySecrets(body: string, secrets: Secrets): void {
+  for (const [, name = "", value = ""] of body.matchAll(/"([\w-]+)"\s*:\s*"((?:[^"\\]|\\.)*)"/g)) {
+    if (isCredentialParameter({ name, value })) secrets.add(value.replace(/\\(["\\/])/g, "$1"));
+  }
 }

@@ -2,7 +2,7 @@
 import type { Complain } from "./problems.ts";
 import type { Stream, StreamConfig } from "./settings.ts";
 import { likelyMeant } from "./suggest.ts";
-import { templateNames } from "./template.ts";
+import { renderBody, templateNames } from "./template.ts";
 
 const PARENT_PREFIX = "parent.";
 /** A query parameter that is left out while there is no cursor. */
@@ -38,7 +38,8 @@ function checkBraces(path: string, complain: Complain): void {
 function checkBody(body: string, complain: Complain): void {
   try {
     // A digit stands for any value, be it bare or inside a string.
-    JSON.parse(body.replace(/\{\{[^{}"]*\}\}/g, "1"));
+    const values = Object.fromEntries(templateNames(body).map((name) => [name, { text: "1", unquoted: true }]));
+    JSON.parse(renderBody(body, values));
   } catch {
     // The parser's own message would quote a piece of the body, and so perhaps a piece of a secret.
     complain(["body"], 'is not JSON once its templates are filled. Write it like "{\\"since\\": \\"{{cursor}}\\"}".');

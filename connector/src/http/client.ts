@@ -62,17 +62,15 @@ class Client implements ApiClient {
       const message = this.#secrets.mask(`Stream "${stream}": ${request.method} ${request.url} failed${problem}`);
       return status === undefined ? new ConnectorError(type, message) : new HttpStatusError(type, message, status);
     };
-    let signedInAgain = false;
+    let refusals = 0;
     for (let attempt = 1; ; attempt += 1) {
       try {
         const { response, accessToken } = await this.#follow(request, options);
         signal.throwIfAborted();
         const verdict = options.judge(response);
         if (verdict.kind === "accept") return verdict.value;
-        // A second 401 is final, unless another request has replaced the token meanwhile.
-        if (response.status === 401 && accessToken && !(signedInAgain && this.#oauth?.isCurrent(accessToken))) {
-          this.#oauth?.refuse(accessToken);
-          signedInAgain = true;
+        if (response.status === 401 && accessToken && this.#oauth?.replaces(accessToken, refusals)) {
+          refusals += 1;
           continue;
         }
         if (verdict.kind === "retry") throw faultOf(response, verdict.reason);
@@ -102,7 +100,7 @@ class Client implements ApiClient {
           await sleep(waitMs, signal);
         }
         // A token may expire during the wait.
-        signedInAgain = false;
+        refusals = 0;
       }
     }
   }

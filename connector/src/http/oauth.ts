@@ -16,6 +16,7 @@ interface OAuthOptions {
   onTokens?: OnTokens;
 }
 
+const MOST_REFUSALS = 4;
 const LONGEST_EXPIRY_MARGIN_MS = 30_000;
 
 function fieldsOf({ body }: ApiResponse): Record<string, unknown> {
@@ -63,12 +64,13 @@ export class OAuthSession {
     return unlessAborted(this.#renewal, signal);
   }
 
-  isCurrent(token: string): boolean {
-    return token === this.#usable(this.#grant);
-  }
-
-  refuse(token: string): void {
+  /** Takes note of a 401, and tells whether the request may go again with a new token. */
+  replaces(token: string, earlierRefusals: number): boolean {
+    // A second 401 is final, unless the token has expired or been replaced meanwhile.
+    const allowed = token === this.#usable(this.#grant) ? 1 : MOST_REFUSALS;
+    if (earlierRefusals >= allowed) return false;
     if (token === this.#grant.accessToken) this.#refused = token;
+    return true;
   }
 
   #usable({ accessToken, renewAt = Infinity }: Grant): string | undefined {

@@ -1,10 +1,13 @@
 import { Agent as HttpAgent, type IncomingMessage } from "node:http";
 import { Agent as HttpsAgent } from "node:https";
-import axios, { type InternalAxiosRequestConfig } from "axios";
+import type { AxiosProxyConfig, AxiosRequestConfig } from "axios";
+// The adapter alone: the rest of axios slows each start and each request, for defaults and interceptors that we do not use.
+import adapter from "axios/lib/adapters/http.js";
 import manifest from "../../../package.json" with { type: "json" };
 import { formatDuration } from "../config/duration.ts";
 import { collect, decode } from "./body.ts";
 import { Refusal, TransientFault } from "./errors.ts";
+import { proxyFor } from "./proxy.ts";
 import type { ApiRequest, ApiResponse } from "./types.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -20,9 +23,6 @@ const NETWORK_FAULTS: Record<string, string> = {
   ECONNRESET: "the connection closed before the response was complete",
 };
 
-// The adapter alone: merging defaults and running interceptors would cost more than a small request itself.
-const adapter = axios.getAdapter("http");
-
 function networkFault(error: unknown): Error {
   if (error instanceof Refusal || error instanceof TransientFault) return error;
   const { code = "", message } = error as NodeJS.ErrnoException;
@@ -35,7 +35,6 @@ function networkFault(error: unknown): Error {
   if (/wrong version number|packet length too long/.test(message)) {
     return new Refusal("the server does not speak HTTPS. Check the URL's scheme and port");
   }
-  if (code === "ERR_INVALID_URL") return new Refusal("HTTP_PROXY or HTTPS_PROXY is not a URL");
   return new TransientFault(NETWORK_FAULTS[code] ?? (message || code));
 }
 
@@ -44,6 +43,7 @@ export class Transport {
   readonly #timeoutMs: number;
   readonly #httpAgent: HttpAgent;
   readonly #httpsAgent: HttpsAgent;
+  readonly #proxies = new Map<string, AxiosProxyConfig | false>();
 
   constructor({ timeoutMs, keepAlive }: { timeoutMs: number; keepAlive: boolean }) {
     this.#timeoutMs = timeoutMs;
@@ -85,12 +85,16 @@ export class Transport {
     this.#httpsAgent.destroy();
   }
 
-  #axiosConfig({ method, url, headers, body }: ApiRequest, signal: AbortSignal): InternalAxiosRequestConfig {
+  #axiosConfig({ method, url, headers, body }: ApiRequest, signal: AbortSignal): AxiosRequestConfig {
     const contentType = body === undefined ? undefined : { "content-type": "application/json" };
+    const { origin } = new URL(url);
+    const proxy = this.#proxies.get(origin) ?? proxyFor(origin);
+    this.#proxies.set(origin, proxy);
     return {
+      proxy,
       method,
       url,
-      headers: new axios.AxiosHeaders({ ...DEFAULT_HEADERS, ...contentType, ...headers }),
+      headers: { ...DEFAULT_HEADERS, ...contentType, ...headers },
       data: body,
       signal,
       responseType: "stream",
