@@ -4,6 +4,7 @@ import { hideBin } from "yargs/helpers";
 import manifest from "../../../package.json" with { type: "json" };
 import { describeFailure } from "./failure.ts";
 import { spec } from "./spec.ts";
+import { validate } from "./validate.ts";
 
 /** yargs would hand over a repeated option as a list, whatever its declared type. */
 function refuseRepeats(values: Record<string, unknown>, options: object): true | string {
@@ -30,6 +31,7 @@ try {
     .parserConfiguration({ "dot-notation": false })
     .usage("$0 <command>\n\nSyncs any JSON REST API incrementally.")
     .command(spec)
+    .command(validate)
     .demandCommand(1, "Name a command")
     .recommendCommands()
     .strict()
