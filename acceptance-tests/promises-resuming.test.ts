@@ -60,10 +60,11 @@ describe("when the process dies", () => {
   });
 
   test("SIGTERM ends with a state that covers the rows delivered, even while a request hangs", async () => {
-    let child: ChildProcess | undefined;
+    let child: ChildProcess;
+    let stopAt = 8;
     const shop = await connect(
       (request) => {
-        if (child && shop.server.requests.length === 8) return void child.kill("SIGTERM");
+        if (shop.server.requests.length === stopAt) return void child.kill("SIGTERM");
         return list(orders(200), request);
       },
       { incremental: ASCENDING },
@@ -72,7 +73,7 @@ describe("when the process dies", () => {
     const stopped = await shop.attempt({ onSpawn: (spawned) => (child = spawned) });
     expect(stopped.code).not.toBe(0);
     expect(stopped.state).toHaveLength(1);
-    child = undefined;
+    stopAt = 0;
     const resumed = await shop.sync();
     expect(shop.ids()).toEqual(range(1, 200));
     expect(resumed.records.length).toBeLessThan(170);

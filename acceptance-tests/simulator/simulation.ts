@@ -78,7 +78,7 @@ class Simulation {
       this.prepare(plan);
       const running = this.start(server.url, plan, log);
       respond = (request, raw) => this.respond(request, raw, plan, log, running);
-      let timer: NodeJS.Timeout | undefined;
+      let timer;
       const hang = new Promise<never>((_, reject) => {
         timer = setTimeout(() => reject(new Violation("endless", "the sync hangs")), HANG_MS);
       });
@@ -166,7 +166,8 @@ class Simulation {
     const isChild = request.url.pathname.startsWith("/parents/");
     const fits = (kind?: FaultKind) => (kind !== "parent-404" || isChild ? kind : undefined);
     const planned = plan.faults.find(({ atRequest }) => atRequest === index);
-    if (planned?.lasting) log.lastingFault = fits(planned.kind);
+    // The pacer waits out a 429 in real time, so a lasting one would only be a slow 503.
+    if (planned?.lasting && planned.kind !== "429") log.lastingFault = fits(planned.kind);
     const fault = fits(log.lastingFault ?? planned?.kind);
     const reply = answer(scenario, table, request);
     if (fault) log.faults.push(fault);
