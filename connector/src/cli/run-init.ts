@@ -1,0 +1,120 @@
+import { createInterface } from "node:readline/promises";
+import { Writable } from "node:stream";
+import { text } from "node:stream/consumers";
+import type { Environment } from "../config/references.ts";
+import { Secrets } from "../config/secrets.ts";
+import { ConnectorError } from "../errors.ts";
+import { HttpStatusError } from "../http/errors.ts";
+import type { Reporter } from "../reporter.ts";
+import { variablesIn } from "../scaffold/access.ts";
+import { openDraft, type Draft } from "../scaffold/draft.ts";
+import { initStream } from "../scaffold/init.ts";
+import { RefusedInBody } from "../scaffold/records.ts";
+import { reportText } from "../scaffold/report.ts";
+import type { InitFailure } from "../scaffold/result.ts";
+import { openContext } from "./context.ts";
+import { describeFailure, printable } from "./failure.ts";
+import type { InitArguments } from "./init.ts";
+
+const AUTH_ADVICE =
+  "Run init again with --auth bearer, basic, api_key or oauth2; highwater init --help names the variables that each reads.";
+
+const reporter: Reporter = {
+  log() {},
+  request() {},
+  pagingStopped() {},
+  waiting(_, untilMs, cause) {
+    const seconds = Math.ceil((untilMs - Date.now()) / 1000);
+    if (seconds > 2)
+      console.error(`Waiting ${seconds} s ${cause === "rate_limit" ? "for the rate limit" : "to try again"}.`);
+  },
+};
+
+async function askUnseen(name: string): Promise<string> {
+  const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output: nowhere, terminal: true });
+  process.stderr.write(`${name} (not shown, not saved): `);
+  try {
+    return await new Promise((resolve, reject) => {
+      terminal
+        .once("line", resolve)
+        .once("close", () => reject(new ConnectorError("config_error", `${name} was not given.`)));
+    });
+  } finally {
+    terminal.close();
+    process.stderr.write("\n");
+  }
+}
+
+async function environmentFor(draft: Draft, mayAsk: boolean): Promise<Environment> {
+  const { auth, secret_header, headers, query, pasted } = draft.access;
+  const env = { ...process.env, ...Object.fromEntries(pasted.map(({ name, value }) => [name, value])) };
+  const missing = variablesIn(JSON.stringify([auth, secret_header, headers, query.entries])).filter(
+    (name) => env[name] === undefined,
+  );
+  if (missing.length > 0 && !mayAsk) {
+    throw new ConnectorError(
+      "config_error",
+      `Set the environment variable${missing.length > 1 ? "s" : ""} ${missing.join(" and ")}, and run init again.`,
+    );
+  }
+  for (const name of missing) env[name] = await askUnseen(name);
+  return env;
+}
+
+function failureOf(error: unknown, secrets: Secrets, hasAuth: boolean): InitFailure {
+  const { message, failureType } = describeFailure(error, secrets);
+  const isDenied =
+    error instanceof HttpStatusError && [401, 403].includes(error.status) && failureType === "config_error";
+  const needsAuth = isDenied || (error instanceof RefusedInBody && error.needsAuth);
+  return {
+    ok: false,
+    error: { message: needsAuth && !hasAuth ? `${message} ${AUTH_ADVICE}` : message, failureType, needsAuth },
+  };
+}
+
+/** Gives the exit code. */
+export async function runInit(args: InitArguments): Promise<number> {
+  let secrets = new Secrets();
+  let hasAuth = false;
+  try {
+    const draft = openDraft(args.url === "-" ? await text(process.stdin) : args.url, args.out, {
+      name: args.name,
+      auth: args.auth,
+      keyName: args["key-name"],
+      keyIn: args["key-in"],
+      tokenUrl: args["token-url"],
+      scope: args.scope,
+      refreshToken: args["refresh-token"],
+      headers: args.header ?? [],
+    });
+    hasAuth = draft.access.auth !== undefined;
+    for (const { value } of draft.access.pasted) secrets.add(value);
+    const env = await environmentFor(draft, process.stdin.isTTY && args.url !== "-" && !args.json);
+    const result = await initStream({
+      draft,
+      env,
+      file: args.out,
+      isDryRun: args["dry-run"] ?? false,
+      overrides: {
+        records: args.records,
+        primaryKey: args["primary-key"]?.flatMap((key) => key.split(",")),
+        cursor: args.cursor,
+      },
+      connect(loaded) {
+        secrets = loaded.secrets;
+        return openContext(loaded, { reporter });
+      },
+    });
+    const unset = result.variables.filter(({ name }) => process.env[name] !== env[name]);
+    console.log(
+      args.json ? JSON.stringify(result) : printable(secrets.mask(reportText(result, unset).replaceAll("\r\n", "\n"))),
+    );
+    return 0;
+  } catch (error) {
+    const failure = failureOf(error, secrets, hasAuth);
+    if (args.json) console.log(JSON.stringify(failure));
+    else console.error(failure.error.message);
+    return 1;
+  }
+}

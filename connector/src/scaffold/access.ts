@@ -1,0 +1,147 @@
+// Takes the secrets out of what the user gave, and leaves references to the environment in their place.
+import { unescape } from "node:querystring";
+import type { Config } from "../../../spec/generated/config.ts";
+import { isCredentialHeader, isCredentialParameter } from "../config/secrets.ts";
+import type { Auth } from "../config/settings.ts";
+import { ConnectorError } from "../errors.ts";
+import { snakeCase } from "./names.ts";
+import { Query } from "./query.ts";
+import type { Variable } from "./result.ts";
+
+export interface AccessOptions {
+  auth?: Exclude<Auth["type"], "none">;
+  keyName?: string;
+  keyIn?: "header" | "query";
+  tokenUrl?: string;
+  scope?: string;
+  refreshToken?: boolean;
+  /** Each as `Name: value`. */
+  headers: string[];
+}
+
+/** A secret that came with the command. It serves for probing, and is never written. */
+export interface PastedSecret extends Required<Variable> {
+  value: string;
+}
+
+export interface Access extends Pick<Config, "auth" | "secret_header"> {
+  headers: NonNullable<Config["headers"]>;
+  query: Query;
+  pasted: PastedSecret[];
+}
+
+const REFERENCE = /\$\{(HIGHWATER_\w+)\}/g;
+const KEY_NAME =
+  /(api|access|secret|auth|app|license|security|session)_?(key|token)$|secret|password|signature|credential|^jwt$/;
+
+export function variablesIn(text: string): string[] {
+  return [...new Set([...text.matchAll(REFERENCE)].map((match) => match[1] ?? ""))];
+}
+
+function reference(name: string): string {
+  return `\${${name}}`;
+}
+
+function usageError(message: string): ConnectorError {
+  return new ConnectorError("config_error", message);
+}
+
+function authFromOptions(
+  { auth, keyName, keyIn, tokenUrl, scope, refreshToken }: AccessOptions,
+  url: URL,
+): Auth | undefined {
+  if (auth === "bearer") return { type: auth, token: reference("HIGHWATER_TOKEN") };
+  if (auth === "basic" && !url.username && !url.password) {
+    return { type: auth, username: reference("HIGHWATER_USERNAME"), password: reference("HIGHWATER_PASSWORD") };
+  }
+  if (auth === "api_key") {
+    const name = keyName ?? (keyIn === "query" ? "api_key" : "X-API-Key");
+    return { type: auth, in: keyIn ?? "header", name, value: reference("HIGHWATER_API_KEY") };
+  }
+  if (auth !== "oauth2") return undefined;
+  if (tokenUrl === undefined) throw usageError("--auth oauth2 needs --token-url, where access tokens are issued.");
+  return {
+    type: auth,
+    token_url: tokenUrl,
+    client_id: reference("HIGHWATER_CLIENT_ID"),
+    client_secret: reference("HIGHWATER_CLIENT_SECRET"),
+    refresh_token: refreshToken ? reference("HIGHWATER_REFRESH_TOKEN") : undefined,
+    scope,
+  };
+}
+
+/** `existing` is the config that gains the stream, if there is one. What it already says is kept. */
+export function separateSecrets(url: URL, options: AccessOptions, existing?: Config): Access {
+  const asked = authFromOptions(options, url);
+  const settled = existing?.auth?.type === "none" ? undefined : existing?.auth;
+  if (settled && asked && asked.type !== settled.type) {
+    throw usageError(
+      `The config already signs in with ${settled.type}. Leave out --auth, or write another file with --out.`,
+    );
+  }
+  let auth = settled ?? asked;
+  let secretHeader = existing?.secret_header?.name ? existing.secret_header : undefined;
+  let query = Query.of(url.search);
+  const headers: Access["headers"] = [];
+  const pasted: PastedSecret[] = [];
+
+  /** Gives what to write for a secret. `written` is what the config already has in that place. */
+  function hide(value: string, from: PastedSecret["from"], variable: string, written?: string): string {
+    if (variablesIn(value).length > 0) return written ?? value;
+    let name = variable;
+    for (let count = 2; pasted.some((secret) => secret.name === name); count += 1) name = `${variable}_${count}`;
+    const [writtenName] = variablesIn(written ?? "");
+    if (written === undefined) pasted.push({ name, from, value });
+    else if (writtenName && written === reference(writtenName)) pasted.push({ name: writtenName, from, value });
+    return written ?? reference(name);
+  }
+  const variableFor = (name: string): string =>
+    `HIGHWATER_${snakeCase(name).replace(/^x_/, "").replace(/\W/g, "").toUpperCase()}`;
+
+  if (url.username || url.password) {
+    if (auth && auth.type !== "basic")
+      throw usageError(`The URL holds a user name, but the sign-in is ${auth.type}. Remove one of the two.`);
+    const username = hide(unescape(url.username), { in: "username" }, "HIGHWATER_USERNAME", auth?.username);
+    const password = url.password
+      ? hide(unescape(url.password), { in: "password" }, "HIGHWATER_PASSWORD", auth?.password)
+      : undefined;
+    auth ??= { type: "basic", username, password };
+  }
+
+  for (const parameter of query.parameters) {
+    const { name, value } = parameter;
+    const from = { in: "query", name } as const;
+    if (auth?.type === "api_key" && auth.in === "query" && auth.name === name) {
+      hide(value, from, "HIGHWATER_API_KEY", auth.value);
+      query = query.without([name]);
+    } else if (
+      isCredentialParameter(parameter) ||
+      (KEY_NAME.test(snakeCase(name)) && !/^(true|false|.?)$/.test(value))
+    ) {
+      query = auth || existing ? query.with({ [name]: hide(value, from, variableFor(name)) }) : query.without([name]);
+      if (!existing) auth ??= { type: "api_key", in: "query", name, value: hide(value, from, "HIGHWATER_API_KEY") };
+    }
+  }
+
+  for (const line of options.headers) {
+    const [, name, value] = /^\s*([^:\s]+)\s*:\s*(.*?)\s*$/s.exec(line) ?? [];
+    if (name === undefined || value === undefined) throw usageError('A --header must be written as "Name: value".');
+    const from = { in: "header", name } as const;
+    const isNamed = (other: string | undefined): boolean => other?.toLowerCase() === name.toLowerCase();
+    const bearer = isNamed("authorization") ? /^bearer +(.*)/i.exec(value)?.[1] : undefined;
+    if (!isCredentialHeader(name) && !KEY_NAME.test(snakeCase(name))) {
+      headers.push({ name, value });
+    } else if (bearer !== undefined && (!auth || auth.type === "bearer")) {
+      auth = { type: "bearer", token: hide(bearer, from, "HIGHWATER_TOKEN", auth?.token) };
+    } else if (!auth || (auth.type === "api_key" && auth.in !== "query" && isNamed(auth.name))) {
+      const key = hide(value, from, "HIGHWATER_API_KEY", auth?.value);
+      auth ??= { type: "api_key", in: "header", name, value: key };
+    } else if (!secretHeader || isNamed(secretHeader.name)) {
+      const key = hide(value, from, variableFor(name), secretHeader?.value);
+      secretHeader ??= { name, value: key };
+    } else {
+      headers.push({ name, value: hide(value, from, variableFor(name)) });
+    }
+  }
+  return { auth, secret_header: secretHeader, headers, query, pasted };
+}

@@ -1,0 +1,33 @@
+// Rows that arrive between two requests spoil every exact comparison, which must not pass for "no pages".
+import { ConnectorError } from "../errors.ts";
+import { Endpoint } from "./endpoint.ts";
+import { OFFSET_PARAMS, PAGE_PARAMS } from "./names.ts";
+import { readPage, type Page } from "./page.ts";
+import type { Counter } from "./turners.ts";
+
+const NAMES_TRIED = 2;
+
+/** Nothing for a list that stood still. On one that moved, it is enough that page two is mostly other rows. */
+export async function findCounterOfBusyList(before: Endpoint): Promise<Counter | undefined> {
+  const { prober, address } = before;
+  const latest = readPage(await prober.demand(address.url + address.query.toString()), address.records);
+  const count = latest.rows.length;
+  // A list that grew in length is not being cut to a page.
+  if (before.isUnchanged(latest) || count !== before.firstIds.length) return undefined;
+  const endpoint = new Endpoint(prober, address, latest);
+  const isOther = (page: Page): boolean => endpoint.startsAt(page, count);
+  const isSame = (page: Page): boolean => page.rows.length > 0 && !isOther(page);
+  for (const param of PAGE_PARAMS.slice(0, NAMES_TRIED)) {
+    const at = (page: number): Promise<Page> => endpoint.get({ [param]: String(page) });
+    if (!isOther(await at(2))) continue;
+    for (const first of [1, 0]) if (isSame(await at(first))) return { type: "page", param, first };
+  }
+  for (const param of OFFSET_PARAMS.slice(0, NAMES_TRIED)) {
+    const at = (offset: number): Promise<Page> => endpoint.get({ [param]: String(offset) });
+    if (isOther(await at(count)) && isSame(await at(0))) return { type: "offset", param, first: 0 };
+  }
+  throw new ConnectorError(
+    "transient_error",
+    "The first page changed while it was being probed, so its paging could not be told. Run init again, or give a URL that sorts the oldest rows first.",
+  );
+}

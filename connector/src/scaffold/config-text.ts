@@ -1,0 +1,88 @@
+// Writes a config's text, or adds to one without disturbing what is there.
+import { applyEdits, createScanner, findNodeAtLocation, modify, type Node } from "jsonc-parser/lib/esm/main.js";
+import type { Config } from "../../../spec/generated/config.ts";
+import { parseJsonTree } from "../config/json-file.ts";
+import { isObject } from "./page.ts";
+import type { StreamConfig } from "./result.ts";
+
+interface Layout {
+  /** One level of indentation. */
+  step: string;
+  eol: string;
+}
+
+const PLAIN: Layout = { step: "  ", eol: "\n" };
+
+function membersOf(value: object): [string, unknown][] {
+  return Object.entries(value).filter(([, member]) => member !== undefined);
+}
+
+function inline(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  return `{ ${membersOf(value)
+    .map(([name, member]) => `${JSON.stringify(name)}: ${inline(member)}`)
+    .join(", ")} }`;
+}
+
+/** An object with one setting to a line. */
+function block(value: object, indent: string, layout: Layout): string {
+  const { step, eol } = layout;
+  const inner = indent + step;
+  const lines = membersOf(value).map(([name, member]) => {
+    const isLong = Array.isArray(member) && isObject(member[0]) && (member.length > 1 || name === "streams");
+    const item = (it: object): string =>
+      inner + step + (name === "streams" ? block(it, inner + step, layout) : inline(it));
+    const text = isLong ? `[${eol}${member.map(item).join(`,${eol}`)}${eol}${inner}]` : inline(member);
+    return `${inner}${JSON.stringify(name)}: ${text}`;
+  });
+  return `{${eol}${lines.join(`,${eol}`)}${eol}${indent}}`;
+}
+
+export function newConfigText(config: Config): string {
+  return block(config, "", PLAIN) + PLAIN.eol;
+}
+
+function layoutOf(text: string): Layout {
+  return { step: /^([ \t]+)"/m.exec(text)?.[1] ?? PLAIN.step, eol: /\r?\n/.exec(text)?.[0] ?? PLAIN.eol };
+}
+
+function indentAt(text: string, offset: number): string {
+  return /^[ \t]*/.exec(text.slice(text.lastIndexOf("\n", offset) + 1))?.[0] ?? "";
+}
+
+/** `modify` would lay the line before out anew, and move a comment after the last item to the new one. */
+function append(text: string, list: Node, write: (indent: string) => string): string {
+  const { step, eol } = layoutOf(text);
+  const last = list.children?.at(-1);
+  const lastEnd = last ? last.offset + last.length : list.offset + 1;
+  const closing = list.offset + list.length - 1;
+  const tail = createScanner(text.slice(lastEnd, closing), true);
+  tail.scan();
+  const hasTrailingComma = tail.getTokenValue() === ",";
+  const outer = indentAt(text, list.offset);
+  const own = last && indentAt(text, last.offset);
+  const indent = own && own !== outer ? own : outer + step;
+  const end = text.slice(0, closing).trimEnd().length;
+  const after = text.slice(end, closing).includes("\n") ? "" : eol + outer;
+  const comma = last && !hasTrailingComma ? "," : "";
+  const added = eol + indent + write(indent) + (hasTrailingComma ? "," : "") + after;
+  return text.slice(0, lastEnd) + comma + text.slice(lastEnd, end) + added + text.slice(after ? closing : end);
+}
+
+function setKey(text: string, key: string, value: unknown): string {
+  const { step, eol } = layoutOf(text);
+  const formattingOptions = { insertSpaces: step !== "\t", tabSize: step.length, eol, keepLines: true };
+  const getInsertionIndex = (keys: string[]): number => keys.indexOf("base_url") + 1;
+  const placeholder = "\0";
+  const edits = modify(text, [key], placeholder, { formattingOptions, getInsertionIndex });
+  return applyEdits(text, edits).replace(JSON.stringify(placeholder), () => inline(value));
+}
+
+/** `settings` are top-level keys to set as well. */
+export function withStream(text: string, source: string, stream: StreamConfig, settings: Partial<Config>): string {
+  const edited = membersOf(settings).reduce((sofar, [key, value]) => setKey(sofar, key, value), text);
+  const list = findNodeAtLocation(parseJsonTree(edited, source, "config"), ["streams"]);
+  if (list?.type === "array") return append(edited, list, (indent) => block(stream, indent, layoutOf(edited)));
+  return withStream(setKey(edited, "streams", []), source, stream, {});
+}

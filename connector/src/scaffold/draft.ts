@@ -1,0 +1,88 @@
+// The config that a stream is going into, before anything is known about the stream.
+import { existsSync, readFileSync } from "node:fs";
+import type { Config } from "../../../spec/generated/config.ts";
+import { parseJsonTree, readTextFile } from "../config/json-file.ts";
+import { valueOf } from "../config/tree.ts";
+import { webUrl } from "../config/urls.ts";
+import { ConnectorError } from "../errors.ts";
+import { separateSecrets, type Access, type AccessOptions } from "./access.ts";
+import { newConfigText, withStream } from "./config-text.ts";
+import { snakeCase } from "./names.ts";
+import { isObject } from "./page.ts";
+import type { StreamConfig } from "./result.ts";
+
+export interface Draft {
+  url: URL;
+  name: string;
+  /** What the URL's path calls its rows. */
+  resource: string;
+  isNew: boolean;
+  access: Access;
+  /** The file's text, given the stream. */
+  textWith(stream: StreamConfig): string;
+}
+
+const BOM = "\uFEFF";
+/** Segments that say how rows are read, and not what they are. */
+const NOT_A_NAME = /^(v?[\d_]+|[\da-f_]{16,}|api|rest|list|search|query|index|all|delta|cursor|jql|json)?$/;
+
+function parseUrl(text: string): URL {
+  const url = webUrl(text.trim());
+  if (url) return url;
+  // The text is not quoted, since it may hold a key.
+  throw new ConnectorError(
+    "config_error",
+    "The URL must start with http:// or https://, as in https://shop.example.com/api/orders.",
+  );
+}
+
+function resourceOf({ pathname }: URL): string {
+  const names = pathname
+    .split("/")
+    .map((segment) => snakeCase(segment.replace(/\.(json|php|aspx)$/, "").replace(/%[\dA-F]{2}/gi, "_")));
+  return names.findLast((name) => !NOT_A_NAME.test(name)) ?? "rows";
+}
+
+function readExisting(file: string): { text: string; bom: string; document: Config } | undefined {
+  const text = existsSync(file) ? readTextFile(file, "config") : "";
+  if (text.trim() === "") return undefined;
+  const document = valueOf(parseJsonTree(text, file, "config"), text);
+  if (!isObject(document) || typeof document.base_url !== "string") {
+    throw new ConnectorError(
+      "config_error",
+      `${file} is not a Highwater config: it has no "base_url". Name another file with --out.`,
+    );
+  }
+  return { text, bom: readFileSync(file, "utf8").startsWith(BOM) ? BOM : "", document: document as unknown as Config };
+}
+
+export function openDraft(urlText: string, file: string, options: AccessOptions & { name?: string }): Draft {
+  const url = parseUrl(urlText);
+  const resource = resourceOf(url);
+  const name = options.name ?? resource;
+  const existing = readExisting(file);
+  const access = separateSecrets(url, options, existing?.document);
+  const { auth, secret_header, headers } = access;
+  const draft = { url, name, resource, access, isNew: !existing };
+  const ownHeaders = headers.length > 0 ? headers : undefined;
+  if (!existing) {
+    return {
+      ...draft,
+      textWith: (stream) =>
+        newConfigText({ base_url: url.origin, auth, secret_header, headers: ownHeaders, streams: [stream] }),
+    };
+  }
+
+  const { text, bom, document } = existing;
+  if (Array.isArray(document.streams) && document.streams.some((stream) => isObject(stream) && stream.name === name)) {
+    throw new ConnectorError(
+      "config_error",
+      `${file} already has a stream named "${name}". Choose another name with --name.`,
+    );
+  }
+  const settings = {
+    auth: JSON.stringify(auth) === JSON.stringify(document.auth) ? undefined : auth,
+    secret_header: secret_header === document.secret_header ? undefined : secret_header,
+  };
+  return { ...draft, textWith: (stream) => bom + withStream(text, file, { ...stream, headers: ownHeaders }, settings) };
+}

@@ -1,0 +1,28 @@
+import type { PinnedField, Stream } from "../config/settings.ts";
+import { inferSchema, type FieldSchema } from "../records/infer.ts";
+import { unique } from "./names.ts";
+import type { SampleRow } from "./page.ts";
+
+/** Rows with more names than this are maps, whose names are data. */
+const MOST_PINNED = 100;
+
+function typeOf({ type, format, airbyte_type }: FieldSchema): PinnedField["type"] | undefined {
+  if (format === "date-time")
+    return airbyte_type === "timestamp_with_timezone" ? "timestamp" : "timestamp_without_timezone";
+  // A field that was always null, or of mixed types, is left for discovery to settle.
+  return type.length > 2 ? undefined : ((format ?? type[1]) as PinnedField["type"]);
+}
+
+/** What discovery would declare today, so that the columns stay when a later sample lacks them. */
+export function pinnedFields(stream: Stream, rows: readonly SampleRow[]): PinnedField[] | undefined {
+  const { properties } = inferSchema(
+    stream,
+    rows.map(({ source }) => ({ row: source, added: [], deleted: false })),
+  );
+  const fields = unique(rows.flatMap(({ source }) => source.shape.names)).flatMap((name) => {
+    const schema = name !== "" && name !== "_extra" && Object.hasOwn(properties, name) ? properties[name] : undefined;
+    const type = schema && typeOf(schema);
+    return type ? [{ name, type }] : [];
+  });
+  return fields.length > 0 && fields.length <= MOST_PINNED ? fields : undefined;
+}

@@ -1,0 +1,188 @@
+// A filter that the server ignores costs only time, but one that acts on another field loses rows. So it is written
+// only if it keeps every newer row, drops every older one, and does so at the very bound that a sync would send.
+import { adjacentTick, formatInstant } from "../config/time.ts";
+import { jsonToText } from "../records/values.ts";
+import { sortedValues, type FieldCursor } from "./cursor.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { camelCase, ID_FILTER_PARAMS, leafOf, ranked, snakeCase, stemOf, unique } from "./names.ts";
+import type { SampleRow } from "./page.ts";
+import type { Params } from "./query.ts";
+import { search } from "./search.ts";
+import { UPDATE_WORD } from "./times.ts";
+import { walk, type Route, type Sample } from "./walk.ts";
+
+export const CURSOR = "{{cursor}}";
+
+interface Guess {
+  name: string;
+  /** The parameter's value, with `{{cursor}}` in it. */
+  template: string;
+}
+
+export interface Filter extends Guess {
+  format?: string;
+  /** The filter as it was tested, and what it gave. */
+  params: Params;
+  result: Sample;
+}
+
+export interface Subject {
+  endpoint: Endpoint;
+  route: Route;
+  sample: Sample;
+  cursor: FieldCursor;
+  rivals: FieldCursor[];
+}
+
+const BUCKETS = 40;
+
+function guessesFor({ endpoint, cursor }: Subject): Guess[] {
+  const field = leafOf(cursor.field);
+  const stem = stemOf(field);
+  const plain = (name: string): Guess => ({ name, template: CURSOR });
+  const spelled = (names: string[]): string[] =>
+    /[a-z][A-Z]/.test(field) ? [...names.map(camelCase), ...names] : [...names, ...names.map(camelCase)];
+  const operators = [
+    "_gte",
+    "__gte",
+    "[gte]",
+    "_min",
+    "_gt",
+    "__gt",
+    "[gt]",
+    "_after",
+    "_from",
+    "_since",
+    "[$gte]",
+    ".gte",
+    "[after]",
+  ].map((it) => field + it);
+  const stems = cursor.moves
+    ? unique([stem, "updated", "modified", "changed", "last_modified"])
+    : unique([stem, "created"]);
+  const usual = spelled(["since", "after"].flatMap((word) => stems.map((it) => `${it}_${word}`)));
+  const rare = spelled([
+    `${stem}_from`,
+    `min_${field}`,
+    `${field}_min`,
+    `${field}_from`,
+    `from_${field}`,
+    `${stem}_gte`,
+    `${stem}_min`,
+    "after",
+    "from",
+    "start_time",
+    "oldest",
+    "newer_than",
+    "start_date",
+    "from_date",
+  ]);
+  const byName =
+    cursor.type === "id"
+      ? [...ID_FILTER_PARAMS.slice(0, 2), ...operators, ...ID_FILTER_PARAMS]
+      : ["since", ...usual.slice(0, 1), `${stem}_after`, ...operators.slice(0, 4), ...usual, ...operators, ...rare];
+  const mentioned = [...endpoint.hints].filter((name) => /since|after|newer|_gte?$|_min$/i.test(name));
+  const names = unique([
+    ...byName,
+    ...mentioned,
+    `filter[${field}][gte]`,
+    `filter[${field}_gte]`,
+    `${cursor.field}_gte`,
+  ]).map(plain);
+  const expressions = [
+    { name: field, template: `gte.${CURSOR}` },
+    { name: "$filter", template: `${cursor.field.replaceAll(".", "/")} ge ${CURSOR}` },
+  ].filter(({ name }) => endpoint.address.query.get(name) === undefined);
+  return [...names.slice(0, 7), ...expressions, ...names.slice(7)];
+}
+
+/** The field's own spelling first: a server that compares text understands no other. */
+function formatsFor({ sample, cursor }: Subject): (string | undefined)[] {
+  if (cursor.type === "id") return [undefined];
+  const text = jsonToText(sample.rows[0]?.fields.get(cursor.field)) ?? "";
+  if (/^\d{12,}(\.|$)/.test(text)) return ["unix_ms", "iso", "unix"];
+  if (/^\d+(\.|$)/.test(text)) return ["unix", "iso"];
+  if (/^[\d-]{10}$/.test(text)) return ["yyyy-MM-dd", "iso"];
+  if (/^[\d-]{10} [\d:.]+$/.test(text)) return ["yyyy-MM-dd HH:mm:ss", "iso"];
+  return /^[\d-]{10}T[\d:.]+$/.test(text) ? ["iso", "yyyy-MM-dd'T'HH:mm:ss"] : ["iso", "unix"];
+}
+
+/** What a sync would send to get `value` again: one tick before it, so that `>` and `>=` both let it through. */
+function boundFor(value: bigint, format: string | undefined): { text: string; at: bigint } {
+  if (format === undefined) return { text: String(value - 1n), at: value - 1n };
+  const writing = { format, timezone: "UTC" };
+  const at = adjacentTick(Number(value), -1, writing);
+  return { text: formatInstant(at, writing), at: BigInt(at) };
+}
+
+export async function findFilter(subject: Subject, taken: (string | undefined)[]): Promise<Filter | undefined> {
+  const { endpoint, route, sample, cursor, rivals } = subject;
+  const valueOf = (row: SampleRow): bigint => cursor.valueOf(row) ?? 0n;
+  const firstRows = sample.pages[0]?.rows ?? [];
+  const values = sortedValues(firstRows, cursor);
+  if (sample.rows.some((row) => cursor.valueOf(row) === undefined)) return undefined;
+  const rivalTimes = cursor.moves ? rivals.filter(({ type }) => type === "timestamp") : [];
+  let guesses = guessesFor(subject).filter(({ name }) => !taken.includes(name));
+  const paramsFor = ({ name, template }: Guess, bound: string): Params => ({ [name]: template.replace(CURSOR, bound) });
+
+  for (const format of formatsFor(subject)) {
+    const boundOf = (value: bigint): bigint => boundFor(value, format).at;
+    const usable = values.filter((value) => boundOf(value) > (values[0] ?? 0n));
+    // A row that was edited since it was created tells the two times apart.
+    const exposed = (row: SampleRow): number =>
+      rivalTimes.filter((rival) => (rival.valueOf(row) ?? valueOf(row)) < boundOf(valueOf(row))).length;
+    const lowest = usable[0];
+    const witnesses = firstRows.filter((row) => lowest !== undefined && valueOf(row) >= lowest);
+    const [witness] = ranked(
+      ranked(witnesses, (row) => Number(valueOf(row))),
+      exposed,
+    );
+    if (!witness) continue;
+    const bound = boundFor(valueOf(witness), format);
+    const isTwin = (rival: FieldCursor): boolean =>
+      sample.rows.every((row) => (rival.valueOf(row) ?? 0n) > bound.at === valueOf(row) > bound.at);
+    const isAmbiguous = rivalTimes.some((rival) => !rival.moves && isTwin(rival));
+    const due = endpoint.idsOf({ rows: sample.rows.filter((row) => valueOf(row) > bound.at) });
+    const hasAllDue = (rows: SampleRow[]): boolean => {
+      const ids = new Set(endpoint.idsOf({ rows }));
+      return due.every((id) => ids.has(id));
+    };
+    const hasOlder = (rows: SampleRow[]): boolean => rows.some((row) => valueOf(row) < bound.at);
+    const steps = usable
+      .filter((value, index) => index === 0 || boundOf(value) > (usable[index - 1] ?? 0n))
+      .slice(0, BUCKETS);
+
+    const recognised: Guess[] = [];
+    const filter = await search(endpoint, {
+      guesses: guesses.filter(({ name }) => !isAmbiguous || UPDATE_WORD.test(snakeCase(name))),
+      allowance: 12,
+      // A name that does not mention updates may act on another field, and would blur the answer to those that do.
+      isLongShot: ({ name }) => cursor.moves && name !== "since" && !UPDATE_WORD.test(snakeCase(name)),
+      base: route.params,
+      buckets: steps.length,
+      params: (guess, bucket) => paramsFor(guess, boundFor(steps[bucket] ?? 0n, format).text),
+      effect(page) {
+        const [oldest] = sortedValues(page.rows, cursor);
+        if (oldest === undefined) return "unclear";
+        return oldest <= (values[0] ?? 0n) ? "none" : steps.findLastIndex((step) => boundOf(step) <= oldest);
+      },
+      async confirm(guess) {
+        const params = paramsFor(guess, bound.text);
+        const filtered = { ...route, params: { ...route.params, ...params } };
+        const opening = await endpoint.get(filtered.params);
+        if (opening.refused && endpoint.recognises(guess.name, opening)) recognised.push(guess);
+        const result = await walk(
+          endpoint,
+          filtered,
+          sample.pages.length + 1,
+          (rows) => rows.length === 0 || hasOlder(rows) || hasAllDue(rows),
+        );
+        return hasAllDue(result.rows) && !hasOlder(result.rows) ? { ...guess, format, params, result } : undefined;
+      },
+    });
+    if (filter) return filter;
+    // Where each guess costs a request, another format is worth trying only for a name that the server knows.
+    if (endpoint.isStrict) guesses = recognised;
+  }
+  return undefined;
+}

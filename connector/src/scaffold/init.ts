@@ -1,0 +1,100 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { parseConfig, type LoadedConfig } from "../config/load.ts";
+import type { Environment } from "../config/references.ts";
+import type { Stream } from "../config/settings.ts";
+import { checkStream } from "../engine/check.ts";
+import type { ReadContext } from "../engine/events.ts";
+import { ConnectorError } from "../errors.ts";
+import { variablesIn } from "./access.ts";
+import type { Draft } from "./draft.ts";
+import { pinnedFields } from "./fields.ts";
+import { probeStream, type Overrides } from "./probe.ts";
+import { Prober } from "./prober.ts";
+import type { Query } from "./query.ts";
+import type { InitResult, StreamConfig } from "./result.ts";
+
+export interface InitRequest {
+  draft: Draft;
+  file: string;
+  overrides: Overrides;
+  isDryRun: boolean;
+  env: Environment;
+  connect(loaded: LoadedConfig): ReadContext;
+}
+
+function streamOf({ settings }: LoadedConfig, name: string): Stream {
+  const stream = settings.streams.find((it) => it.name === name);
+  if (!stream) throw new Error(`The stream "${name}" is missing from the config that was written for it.`);
+  return stream;
+}
+
+/** The URL's path as a stream writes it: below the base URL if it lies there, and otherwise whole. */
+function pathBelow(base: URL, url: URL, file: string): string {
+  if (base.origin !== url.origin) {
+    const remedy = "A config serves one origin: write another file with --out.";
+    throw new ConnectorError(
+      "config_error",
+      `${file} is for ${base.origin}, and the URL is on ${url.origin}. ${remedy}`,
+    );
+  }
+  const prefix = base.pathname.replace(/\/$/, "");
+  return `${url.pathname}/`.startsWith(`${prefix}/`) ? url.pathname.slice(prefix.length) : url.origin + url.pathname;
+}
+
+async function save(file: string, text: string): Promise<void> {
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(file, text);
+  } catch (cause) {
+    throw new ConnectorError(
+      "config_error",
+      `Cannot write ${file}: ${(cause as Error).message}. Name another file with --out.`,
+      { cause },
+    );
+  }
+}
+
+/** Nothing is written unless the engine can read the stream. */
+export async function initStream({ draft, file, overrides, isDryRun, env, connect }: InitRequest): Promise<InitResult> {
+  const { url, name, resource, access } = draft;
+  const load = (stream: StreamConfig): LoadedConfig => parseConfig(draft.textWith(stream), { source: file, env });
+  const base = new URL(load({ name, path: "/" }).settings.baseUrl);
+  const path = pathBelow(base, url, file);
+  const inherited = [...base.searchParams.keys()];
+  const references = Object.fromEntries(access.query.entries.filter(([, value]) => variablesIn(value).length > 0));
+  const pathWith = (query: Query): string => path + query.without(inherited).with(references).toString() || "/";
+
+  const bare = load({ name, path: pathWith(access.query) });
+  const context = connect(bare);
+  try {
+    const { url: target, headers } = streamOf(bare, name);
+    const prober = new Prober(context, name, headers);
+    const { query, settings, rows, findings, unknowns } = await probeStream(prober, target, resource, overrides);
+    const unpinned = { name, path: pathWith(query), ...settings };
+    const stream = { ...unpinned, fields: pinnedFields(streamOf(load(unpinned), name), rows) };
+    const loaded = load(stream);
+    await checkStream({ ...context, settings: loaded.settings }, streamOf(loaded, name));
+    const text = draft.textWith(stream);
+    if (!isDryRun) await save(file, text);
+    const variables = variablesIn(JSON.stringify(loaded.document)).map((variable) => ({
+      name: variable,
+      from: access.pasted.find((secret) => secret.name === variable)?.from,
+    }));
+    const { requests } = prober;
+    return {
+      ok: true,
+      file,
+      created: draft.isNew,
+      written: !isDryRun,
+      stream,
+      findings,
+      unknowns,
+      variables,
+      requests,
+      text,
+    };
+  } finally {
+    context.client.close();
+  }
+}

@@ -1,0 +1,151 @@
+import { jsonToText } from "../records/values.ts";
+import { depthOf, leafOf, ranked, snakeCase, unique } from "./names.ts";
+import type { SampleRow } from "./page.ts";
+import type { Finding } from "./result.ts";
+
+export interface KeyChoice {
+  key: string[];
+  finding: Finding;
+  unknowns: string[];
+}
+
+const OWN_KEY = /^(id|uuid|guid|uid|pk|oid|gid|sid|ulid|rowid|objectid|object_id|sys_id|identifier)$/;
+const KEY_WORD =
+  /(^|_)(key|sku|sha|slug|code|number|num|no|nr|ref|reference|isbn|handle|ts|hash|serial|seq|urn|arn|symbol|username|login)$/;
+const ID_WORD = /(id|uuid|guid)$/;
+const NOT_AN_ID = /(paid|valid|void|grid|hybrid|liquid|bid)$/;
+/** What wraps a row's own fields, as opposed to naming something that the row refers to. */
+const WRAPPER =
+  /^(_?id|sys|meta|metadata|node|data|attributes|properties|fields|source|record|item|doc|value|key|keys|identity|ids|header)$/;
+/** Below this, a field may be unique by chance. */
+const CONVINCING_ROWS = 10;
+const MOST_PARTS = 6;
+
+export function locationsOf(rows: readonly SampleRow[]): string[] {
+  return unique(rows.flatMap((row) => [...row.fields.keys()]));
+}
+
+function isUnique(rows: readonly SampleRow[], key: string[]): boolean {
+  const values = rows.map((row) => key.map((location) => jsonToText(row.fields.get(location))));
+  return (
+    values.every((parts) => parts.every(Boolean)) &&
+    new Set(values.map((parts) => JSON.stringify(parts))).size === rows.length
+  );
+}
+
+function namesResource(words: string, resource: string): boolean {
+  const stem = words.replace(/_?(id|uuid|guid|key|number|no|code|ref)$/, "").replace(/y$/, "");
+  return stem.length > 1 && (resource.startsWith(stem) || resource.includes(`_${stem}`));
+}
+
+/** 6 and up: the row's own id. 3 to 5: likely its key. 1 or 2: an id that may be of something else. */
+function scoreOf(location: string, resource: string, isOnlyBranch: boolean): number {
+  const words = snakeCase(leafOf(location));
+  const parents = location.split(".").slice(0, -1).map(snakeCase);
+  const isOwn = parents.every(
+    (name, depth) => WRAPPER.test(name) || namesResource(name, resource) || (depth === 0 && isOnlyBranch),
+  );
+  const isId = ID_WORD.test(words) && !NOT_AN_ID.test(words);
+  if (!isId && !KEY_WORD.test(words) && !OWN_KEY.test(words)) return 0;
+  if (!isOwn) return 1;
+  const score =
+    words === "id"
+      ? 9
+      : OWN_KEY.test(words)
+        ? 8
+        : namesResource(words, resource)
+          ? 7
+          : !isId
+            ? words.includes("_")
+              ? 3
+              : 4
+            : /uuid|guid/.test(words)
+              ? 5
+              : 2;
+  return score - depthOf(location) / 10;
+}
+
+function rankedKeys(rows: readonly SampleRow[], resource: string): { location: string; score: number }[] {
+  const locations = locationsOf(rows);
+  const isOnlyBranch = new Set(locations.map((location) => location.split(".")[0])).size === 1;
+  const scored = locations.map((location) => ({
+    location,
+    score: scoreOf(location, snakeCase(resource), isOnlyBranch),
+  }));
+  return ranked(
+    scored.filter(({ score }) => score > 0),
+    ({ score }) => score,
+  );
+}
+
+export function likelyKey(rows: readonly SampleRow[], resource: string): string | undefined {
+  return rankedKeys(rows, resource).find(({ location, score }) => score > 2 && isUnique(rows, [location]))?.location;
+}
+
+function pairsOf(parts: string[]): string[][] {
+  return parts.flatMap((first, index) => parts.slice(index + 1).map((second) => [first, second]));
+}
+
+function choice(key: string[], why: string, alternatives: string[], unknowns: string[] = []): KeyChoice {
+  const value = key.join(",") || "none";
+  return {
+    key,
+    finding: {
+      setting: "primary_key",
+      value,
+      why,
+      alternatives: alternatives.filter((it) => it !== value).slice(0, 8),
+    },
+    unknowns,
+  };
+}
+
+export function chooseKey(rows: readonly SampleRow[], resource: string, given?: string[]): KeyChoice {
+  const candidates = rankedKeys(rows, resource);
+  const singles = candidates.filter(({ location }) => isUnique(rows, [location]));
+  const plain = locationsOf(rows).filter(
+    (at) =>
+      depthOf(at) === 0 &&
+      isUnique(rows, [at]) &&
+      rows.every((row) => /^"[^\s"]+"$/.test(row.fields.get(at) ?? "")) &&
+      !/\d{4}-\d\d-\d\d[T ]/.test(rows[0]?.fields.get(at) ?? ""),
+  );
+  const alternatives = unique([...singles.map(({ location }) => location), ...plain]);
+  const evidence = rows.length === 1 ? "in the only row" : `and different in all ${rows.length} rows read`;
+  if (given) {
+    const doubt = `Whether ${given.join(",")} identifies a row: it is missing or repeated in the rows read.`;
+    return choice(given, "Given with --primary-key.", alternatives, isUnique(rows, given) ? [] : [doubt]);
+  }
+  if (rows.length === 0) return choice([], "There are no rows to look at.", []);
+  const doubtful = (key: string[], why: string): KeyChoice =>
+    choice(key, why, alternatives, [`Whether ${key.join(",")} will stay unique. If not, give --primary-key.`]);
+
+  const [best] = singles;
+  if (best && best.score > 5) return choice([best.location], `It is set ${evidence}.`, alternatives);
+  const ids = candidates
+    .filter(({ score }) => score <= 2)
+    .map(({ location }) => location)
+    .filter((at) => rows.every((row) => jsonToText(row.fields.get(at))));
+  // One of several foreign ids may be unique by chance, and a key that is too wide merges no rows.
+  const isLinkTable = best && best.score <= 2 && ids.length > 1 && rows.length < CONVINCING_ROWS;
+  if (isLinkTable) return doubtful(ids.slice(0, MOST_PARTS), `Together they are set ${evidence}.`);
+  if (best) return doubtful([best.location], `It is set ${evidence}.`);
+  const others = locationsOf(rows).filter((at) =>
+    /(^|_)(date|day|month|year|type|kind|region|country|tenant|line|index|position|version|locale|lang|name)$/.test(
+      snakeCase(at),
+    ),
+  );
+  const parts = unique([...candidates.map(({ location }) => location).slice(0, MOST_PARTS), ...others]).slice(
+    0,
+    2 * MOST_PARTS,
+  );
+  const isPartial = (location: string): boolean => !isUnique(rows, [location]);
+  const pair = pairsOf(parts.filter(isPartial)).find((key) => isUnique(rows, key));
+  if (pair) return doubtful(pair, `Neither is unique alone. Together they are set ${evidence}.`);
+  const [word] = plain;
+  if (word && rows.length >= CONVINCING_ROWS)
+    return doubtful([word], `No field is named like a key, but this one is set ${evidence}.`);
+  return choice([], "No field is both named like a key and different in every row.", alternatives, [
+    "What identifies a row, so an edited row is added beside its old version. Give --primary-key.",
+  ]);
+}

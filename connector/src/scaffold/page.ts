@@ -1,0 +1,106 @@
+import type { ApiResponse } from "../http/types.ts";
+import { createScanner, InvalidJson } from "../records/scanner.ts";
+import type { Row, Scanned } from "../records/types.ts";
+
+/** Bounds for rows that are really maps, with a key for each of thousands of things. */
+const MAX_DEPTH = 8;
+const MAX_LOCATIONS = 500;
+const QUOTED_CHARACTERS = 2000;
+const NOWHERE = "\0";
+
+export interface SampleRow {
+  source: Row;
+  /** The JSON text of each value outside lists, by location. */
+  fields: ReadonlyMap<string, string>;
+}
+
+export interface Page {
+  status: number;
+  url: string;
+  /** An error status, or no rows where they should be. */
+  refused: boolean;
+  isList: boolean;
+  rows: SampleRow[];
+  /** The JSON text of each value beside the rows, headers included, by location. */
+  values: ReadonlyMap<string, string>;
+  /** The start of a refusal's body. */
+  complaint: string;
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Every value that is not an object, with its location. */
+export function* leavesOf(value: unknown, prefix = "", depth = 0): Generator<[location: string, value: unknown]> {
+  if (!isObject(value) || depth > MAX_DEPTH) return;
+  for (const [name, child] of Object.entries(value)) {
+    if (isObject(child)) yield* leavesOf(child, `${prefix}${name}.`, depth + 1);
+    else yield [prefix + name, child];
+  }
+}
+
+function scalarLocations(values: readonly unknown[]): string[] {
+  const locations = new Set<string>();
+  for (const value of values) {
+    for (const [location, leaf] of leavesOf(value)) {
+      if (!Array.isArray(leaf) && locations.size < MAX_LOCATIONS) locations.add(location);
+    }
+  }
+  return [...locations];
+}
+
+function textsAt(
+  locations: string[],
+  json: (location: string, slot: number) => string | undefined,
+): Map<string, string> {
+  const texts = new Map<string, string>();
+  for (const [slot, location] of locations.entries()) {
+    const text = json(location, slot);
+    if (text !== undefined) texts.set(location, text);
+  }
+  return texts;
+}
+
+export function rowText({ source }: SampleRow): string {
+  return source.body.toString("utf8", source.start, source.end);
+}
+
+function scan(body: Buffer, records?: string, rowFields: string[] = []): Scanned | undefined {
+  try {
+    return createScanner({ records, rowFields })(body);
+  } catch (error) {
+    if (error instanceof InvalidJson) return undefined;
+    throw error;
+  }
+}
+
+/** The whole response, with no list taken for its rows. Nothing if it is not JSON. */
+export function outlineOf(body: Buffer): Scanned | undefined {
+  return scan(body, NOWHERE);
+}
+
+export function readPage({ status, url, headers, body }: ApiResponse, records: string | undefined): Page {
+  const listed = scan(body, records);
+  const isList = listed?.found === "array";
+  const refused = status >= 300 || !(isList || listed?.found === "object");
+  const found = refused ? [] : (listed?.rows ?? []);
+  // Parsing rounds numbers, so it only says where values are. The scanner then gives their exact text.
+  const locations = scalarLocations(found.map((row) => JSON.parse(row.body.toString("utf8", row.start, row.end))));
+  const rows = (refused ? [] : (scan(body, records, locations)?.rows ?? [])).map((source) => ({
+    source,
+    fields: textsAt(locations, (_, slot) => source.json(slot)),
+  }));
+  const whole = refused ? outlineOf(body) : listed;
+  const values = textsAt(scalarLocations([whole?.envelope()]), (location) => whole?.json(location));
+  for (const [name, value] of Object.entries(headers)) values.set(`header:${name}`, JSON.stringify(value ?? null));
+  return {
+    status,
+    url,
+    refused,
+    isList,
+    rows,
+    values,
+    complaint: refused ? body.toString("utf8", 0, QUOTED_CHARACTERS) : "",
+  };
+}

@@ -1,0 +1,52 @@
+import type { Finding, InitResult, Variable } from "./result.ts";
+
+const LABELS: Record<Finding["setting"], string> = {
+  records: "Records",
+  primary_key: "Primary key",
+  pagination: "Pagination",
+  cursor: "Cursor",
+  filter: "Server filter",
+  order: "Order",
+};
+const LABEL_WIDTH = 15;
+
+function findingLines({ setting, value, why, alternatives }: Finding): string[] {
+  const others =
+    alternatives.length > 0 ? [`Or --${setting.replace("_", "-")} ${alternatives.slice(0, 5).join(" | ")}`] : [];
+  const shown = setting === "records" && value === "." ? "the whole response" : value;
+  return [shown, why, ...others].map(
+    (text, index) => `  ${(index === 0 ? LABELS[setting] : "").padEnd(LABEL_WIDTH)}${text}`,
+  );
+}
+
+function variableLine({ name, from }: Variable): string {
+  if (!from) return `  ${name}`;
+  if (!("name" in from))
+    return `  ${name}, to the ${from.in === "username" ? "user name" : "password"} that was in the URL`;
+  return `  ${name}, to the secret that was in the ${from.name} ${from.in === "query" ? "parameter of the URL" : "header"}`;
+}
+
+function section(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? [title, ...lines, ""] : [];
+}
+
+/** `unset` are the variables that the user has yet to set. */
+export function reportText(result: InitResult, unset: Variable[]): string {
+  const { file, stream, findings, unknowns, requests, created, written, text } = result;
+  const argument = /^[\w./\\:-]+$/.test(file) ? file : `"${file}"`;
+  const saved = created ? `Wrote ${file}.` : `Added the stream to ${file}.`;
+  return [
+    ...section(
+      `Stream "${stream.name}", from ${requests} GET request${requests === 1 ? "" : "s"}:`,
+      findings.flatMap(findingLines),
+    ),
+    ...section(
+      "Could not tell:",
+      unknowns.map((unknown) => `  - ${unknown}`),
+    ),
+    ...section("Secrets are not written to the file. Set these environment variables:", unset.map(variableLine)),
+    written
+      ? `${saved} The stream passed its check. Next:\n  highwater sync --config ${argument}`
+      : `Nothing was written. ${file} would be:\n${text.trimEnd()}`,
+  ].join("\n");
+}

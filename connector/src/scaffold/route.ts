@@ -1,0 +1,76 @@
+import { findCounterOfBusyList } from "./busy-list.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { findSizeParam, largestSize, type Start } from "./page-size.ts";
+import type { Page } from "./page.ts";
+import type { Params } from "./query.ts";
+import { promisesMore } from "./signs.ts";
+import { confirmCounter, findCounter, findLastKey, findLink, findToken, isCounter, type Turner } from "./turners.ts";
+import { OFFSET_PARAMS, PAGE_PARAMS } from "./names.ts";
+import type { Route } from "./walk.ts";
+
+export interface SizedRoute extends Route {
+  sizeParam?: string;
+  /** The small first page on which the turner was tested. */
+  start?: Page;
+}
+
+/** Counts that a server's default page size would explain. */
+const ROUND_COUNTS = new Set([5, 10, 12, 15, 16, 20, 24, 25, 30, 32, 40, 48, 50, 60, 64, 75]);
+
+export function looksPaged({ first }: Endpoint): boolean {
+  return promisesMore(first) || ROUND_COUNTS.has(first.rows.length) || first.rows.length % 50 === 0;
+}
+
+/** A link or token that the server hands out. A token that only counts is better sent as a count. */
+async function followServer(endpoint: Endpoint, start: Start, allowance: number): Promise<Turner | undefined> {
+  const turner = (await findLink(endpoint, start)) ?? (await findToken(endpoint, start, allowance));
+  const counts =
+    turner?.type === "token" &&
+    !turner.in &&
+    /page|offset|skip/i.test(turner.param) &&
+    [...PAGE_PARAMS, ...OFFSET_PARAMS].includes(turner.param) &&
+    /^"?\d+"?$/.test(start.page.values.get(turner.from) ?? "");
+  return (counts ? await confirmCounter(endpoint, start, turner.param) : undefined) ?? turner;
+}
+
+async function sized(
+  endpoint: Endpoint,
+  turner: Turner | undefined,
+  { sizeParam, page }: Start,
+  base: Params,
+): Promise<SizedRoute> {
+  if (sizeParam === undefined) return { turner, params: base };
+  return {
+    turner,
+    sizeParam,
+    start: page,
+    params: { ...base, [sizeParam]: String(await largestSize(endpoint, sizeParam, base)) },
+  };
+}
+
+/** Finds how to get past the first page. A list that fits on one page is tested by making its pages small. */
+export async function findRoute(endpoint: Endpoint, key: string | undefined): Promise<SizedRoute> {
+  const { first } = endpoint;
+  if (!first.isList || first.rows.length === 0) return { params: {} };
+  const allowance = !endpoint.isStrict || looksPaged(endpoint) ? 16 : 8;
+  const plain: Start = { params: {}, page: first };
+  const start = (await findSizeParam(endpoint, Math.min(allowance, 12))) ?? plain;
+
+  const handed = await followServer(endpoint, start, allowance);
+  // OData's $top and its like cap the whole result, and the link then goes missing.
+  const unsized = handed || start === plain ? undefined : await followServer(endpoint, plain, allowance);
+  if (unsized) return { turner: unsized, params: {} };
+  const byKey = (): Promise<Turner | undefined> | undefined =>
+    key ? findLastKey(endpoint, start, key, allowance / 2) : undefined;
+  const turner =
+    handed ??
+    (await findCounter(endpoint, start, allowance + 4)) ??
+    (await byKey()) ??
+    (await findCounterOfBusyList(endpoint));
+  if (!isCounter(turner)) return sized(endpoint, turner, start, {});
+
+  const base = { [turner.param]: String(turner.first) };
+  // Some servers heed a size only beside a page number.
+  const late = start.sizeParam !== undefined || endpoint.isStrict ? undefined : await findSizeParam(endpoint, 6, base);
+  return sized(endpoint, turner, late ?? start, base);
+}

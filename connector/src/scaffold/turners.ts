@@ -1,0 +1,168 @@
+// The ways to turn a page. Each is accepted only if it gives the rows that follow.
+import { jsonToText } from "../records/values.ts";
+import type { Endpoint } from "./endpoint.ts";
+import {
+  camelCase,
+  LAST_KEY_PARAMS,
+  leafOf,
+  OFFSET_PARAMS,
+  PAGE_PARAMS,
+  SIZE_PARAMS,
+  snakeCase,
+  TOKEN_PARAMS,
+  unique,
+} from "./names.ts";
+import type { Start } from "./page-size.ts";
+import type { Page } from "./page.ts";
+import { Query, type Params } from "./query.ts";
+import { search, type Effect } from "./search.ts";
+import { linksOf, tokensOf } from "./signs.ts";
+
+export interface Counter {
+  type: "page" | "offset";
+  param: string;
+  first: number;
+}
+
+export type Turner =
+  Counter | { type: "link"; from: string } | { type: "token"; from: string; param: string; in?: "header" };
+
+function moved(endpoint: Endpoint): (page: Page) => Effect {
+  return (page) => (endpoint.positionOf(page) === 0 ? "none" : "unclear");
+}
+
+export async function findLink(endpoint: Endpoint, { page }: Start): Promise<Turner | undefined> {
+  for (const { from, link } of linksOf(page).slice(0, 2)) {
+    const url = endpoint.prober.resolve(link, page.url);
+    if (!url) continue;
+    const next = await endpoint.follow(url);
+    const isEmpty = !next.refused && next.rows.length === 0;
+    if (isEmpty || endpoint.startsAt(next, page.rows.length)) return { type: "link", from };
+  }
+  return undefined;
+}
+
+/** `meta.nextPageToken` suggests `nextPageToken`, `pageToken`, `page_token` and `token`. */
+function paramsSuggestedBy(location: string): string[] {
+  const words = snakeCase(leafOf(location)).split("_");
+  const endings = words.map((_, index) => words.slice(index).join("_"));
+  return [leafOf(location), ...endings.flatMap((name) => [name, camelCase(name)])];
+}
+
+function findParamFor(
+  endpoint: Endpoint,
+  start: Start,
+  value: string,
+  names: string[],
+  allowance: number,
+): Promise<string | undefined> {
+  return search(endpoint, {
+    guesses: unique(names).filter((name) => name !== start.sizeParam && !endpoint.hasField(name)),
+    allowance,
+    base: start.params,
+    buckets: 1,
+    params: (name) => ({ [name]: value }),
+    effect: moved(endpoint),
+    async confirm(name) {
+      const next = await endpoint.get({ ...start.params, [name]: value });
+      return endpoint.startsAt(next, start.page.rows.length) ? name : undefined;
+    },
+  });
+}
+
+export async function findToken(endpoint: Endpoint, start: Start, allowance: number): Promise<Turner | undefined> {
+  const linked = linksOf(start.page).flatMap(({ link }) => Query.of(link).entries);
+  for (const from of tokensOf(start.page).slice(0, 2)) {
+    const token = jsonToText(start.page.values.get(from)) ?? "";
+    const suggested = paramsSuggestedBy(from);
+    for (const name of suggested.filter((it) => TOKEN_PARAMS.includes(it) && !/^(next|token$)/.test(it)))
+      endpoint.hints.add(name);
+    const names = [
+      ...linked.filter(([, value]) => value === token).map(([name]) => name),
+      ...suggested,
+      ...TOKEN_PARAMS,
+    ];
+    const param = await findParamFor(endpoint, start, token, names, allowance);
+    if (param) return { type: "token", from, param };
+    if (!from.startsWith("header:")) continue;
+    const header = from.slice("header:".length);
+    for (const name of unique([header, header.replace("next-", "")])) {
+      const next = await endpoint.get(start.params, { [name]: token });
+      if (endpoint.startsAt(next, start.page.rows.length)) return { type: "token", from, param: name, in: "header" };
+    }
+  }
+  return undefined;
+}
+
+/** Turns a page that ends early, so that a single page of rows is enough to show the parameter at work. */
+export async function findLastKey(
+  endpoint: Endpoint,
+  start: Start,
+  key: string,
+  allowance: number,
+): Promise<Turner | undefined> {
+  const rows = start.page.rows.slice(0, Math.max(1, endpoint.firstIds.length - 1));
+  const value = jsonToText(rows.at(-1)?.fields.get(key));
+  if (value === undefined) return undefined;
+  const param = await findParamFor(
+    endpoint,
+    { ...start, page: { ...start.page, rows } },
+    value,
+    LAST_KEY_PARAMS,
+    allowance,
+  );
+  return param === undefined ? undefined : { type: "token", from: `last:${key}`, param };
+}
+
+export async function confirmCounter(endpoint: Endpoint, start: Start, param: string): Promise<Counter | undefined> {
+  const at = (value: number): Promise<Page> => endpoint.get({ ...start.params, [param]: String(value) });
+  const known = endpoint.firstIds.length;
+  const isAt = (page: Page, position: number): boolean =>
+    endpoint.startsAt(page, position) || (position >= known && page.rows.length === 0);
+
+  const two = await at(2);
+  if (endpoint.positionOf(two) === 0 || (two.refused && endpoint.isStrict && start.page.rows.length < known))
+    return undefined;
+  const one = await at(1);
+  const first = endpoint.positionOf(one) === 0 ? 1 : 0;
+  if (first === 0 && one.refused && two.refused && endpoint.isStrict && !endpoint.hints.has(param)) return undefined;
+  const opening = first === 1 ? one : await at(0);
+  if (endpoint.positionOf(opening) !== 0) return undefined;
+  const strides = { page: opening.rows.length, offset: 1 };
+  // On a list of one or two rows both readings fit, and the name decides.
+  const types = OFFSET_PARAMS.includes(param) ? (["offset", "page"] as const) : (["page", "offset"] as const);
+  const type = types.find((it) => isAt(one, (1 - first) * strides[it]) && isAt(two, (2 - first) * strides[it]));
+  if (type !== "offset" || first === 0) return type && { type, param, first };
+  // One row added at the top meanwhile makes an offset from 0 look like one from 1.
+  const zero = await at(0);
+  return { type, param, first: zero.rows.length > 0 && endpoint.positionOf(zero) !== 0 ? 0 : 1 };
+}
+
+export function findCounter(endpoint: Endpoint, start: Start, allowance: number): Promise<Counter | undefined> {
+  // Alternate the two kinds, so that a short allowance reaches the likeliest of each.
+  const usual = PAGE_PARAMS.flatMap((name, index) => [name, ...OFFSET_PARAMS.slice(index, index + 1)]);
+  const isFree = (name: string): boolean =>
+    name !== start.sizeParam && !SIZE_PARAMS.includes(name) && !endpoint.hasField(name);
+  const guesses = unique([...usual, ...OFFSET_PARAMS, ...endpoint.numbered]).filter(isFree);
+  // With one row to a page, the value N gives row N or N - 1 under every kind of counter.
+  const canShrink = start.page.rows.length < endpoint.firstIds.length && start.sizeParam !== undefined;
+  const buckets = canShrink ? Math.max(1, Math.floor((endpoint.firstIds.length - 1) / 2)) : 1;
+  const style = /^[_$]|^\w+\[/.exec(start.sizeParam ?? "")?.[0];
+  for (const name of style ? guesses.filter((it) => it.startsWith(style)) : []) endpoint.hints.add(name);
+  return search(endpoint, {
+    guesses,
+    allowance,
+    base: canShrink ? ({ [start.sizeParam ?? ""]: "1" } satisfies Params) : start.params,
+    buckets,
+    params: (name, bucket) => ({ [name]: String(2 * bucket + 2) }),
+    effect(page) {
+      const position = endpoint.positionOf(page);
+      return position === 0 ? "none" : position < 0 ? "unclear" : Math.floor((position - 1) / 2);
+    },
+    confirm: (name) => confirmCounter(endpoint, start, name),
+  });
+}
+
+export function isCounter(turner: Turner | undefined): turner is Counter {
+  return turner?.type === "page" || turner?.type === "offset";
+}

@@ -1,0 +1,83 @@
+import { jsonToText } from "../records/values.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { rowText, type Page, type SampleRow } from "./page.ts";
+import type { Params } from "./query.ts";
+import { doneFlagsOf, isSet, linkAt, moreFlagsOf } from "./signs.ts";
+import type { Turner } from "./turners.ts";
+
+/** How to read the list, as far as it is known. */
+export interface Route {
+  turner?: Turner;
+  /** The page size, and the number of the first page. */
+  params: Params;
+}
+
+/** The first few pages of a list. */
+export interface Sample {
+  pages: Page[];
+  /** Each row once, in the order given. */
+  rows: SampleRow[];
+  /** Whether these are all the rows. */
+  isWhole: boolean;
+  /** The answer to asking past the last page, if that was an error. */
+  overrun?: Page;
+}
+
+export const PAST_THE_END = new Set([400, 404, 416, 422]);
+
+type Fetch = () => Promise<Page>;
+
+function nextPage(endpoint: Endpoint, { turner, params }: Route, pages: Page[]): Fetch | undefined {
+  const page = pages.at(-1);
+  if (!turner || !page) return undefined;
+  const saysLast = moreFlagsOf(page).some((at) => !isSet(page, at)) || doneFlagsOf(page).some((at) => isSet(page, at));
+  if (saysLast) return undefined;
+  if (turner.type === "link") {
+    const link = linkAt(page, turner.from);
+    const url = link && endpoint.prober.resolve(link, page.url);
+    return url ? () => endpoint.follow(url) : undefined;
+  }
+  if (turner.type === "token") {
+    const { from, param } = turner;
+    const token = jsonToText(
+      from.startsWith("last:") ? page.rows.at(-1)?.fields.get(from.slice(5)) : page.values.get(from),
+    );
+    if (!token) return undefined;
+    return () => (turner.in ? endpoint.get(params, { [param]: token }) : endpoint.get({ ...params, [param]: token }));
+  }
+  const passed = turner.type === "page" ? pages.length : pages.reduce((sum, { rows }) => sum + rows.length, 0);
+  return page.rows.length > 0
+    ? () => endpoint.get({ ...params, [turner.param]: String(turner.first + passed) })
+    : undefined;
+}
+
+/** Reads up to `maxPages` pages, and stops early once `isEnough`. */
+export async function walk(
+  endpoint: Endpoint,
+  route: Route,
+  maxPages: number,
+  isEnough: (rows: SampleRow[]) => boolean = () => false,
+): Promise<Sample> {
+  const pages: Page[] = [];
+  const rows: SampleRow[] = [];
+  const seen = new Set<string>();
+  let coming: Fetch | undefined = () => endpoint.get(route.params);
+  while (coming) {
+    const page = await coming();
+    if (page.refused) {
+      const isPastEnd = pages.length > 0 && PAST_THE_END.has(page.status);
+      return { pages, rows, isWhole: isPastEnd, overrun: isPastEnd ? page : undefined };
+    }
+    // By text, since an id that repeats is what tells against it as a key.
+    const fresh = page.rows.filter((row) => !seen.has(rowText(row)));
+    if (fresh.length === 0 && page.rows.length > 0) break;
+    pages.push(page);
+    for (const row of fresh) {
+      rows.push(row);
+      seen.add(rowText(row));
+    }
+    coming = nextPage(endpoint, route, pages);
+    if (isEnough(rows) || pages.length === maxPages) return { pages, rows, isWhole: !coming };
+  }
+  return { pages, rows, isWhole: true };
+}
