@@ -1,21 +1,61 @@
-import { chmod, rm } from "node:fs/promises";
-import { build } from "esbuild";
+import { chmod, readFile, rm, writeFile } from "node:fs/promises";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 import { generateSpec } from "./generate-spec.ts";
 
+const EXECUTABLE = "dist/highwater.js";
+const PROGRAM = "dist/program.js";
+const BYTECODE = "dist/program.bytecode";
+
+/** Packages that our dependencies load on every start, for features that we do not use. */
+const STAND_INS: Record<string, string> = {
+  // yargs measures help text with Unicode tables. Ours is ASCII.
+  "string-width": "export default (text) => text.length",
+  // axios brings a table of every media type, for multipart bodies.
+  "form-data": "export default class { constructor() { throw new Error('Multipart bodies are not bundled.') } }",
+};
+
+const standIns: Plugin = {
+  name: "stand-ins",
+  setup(bundler) {
+    bundler.onResolve({ filter: new RegExp(`^(${Object.keys(STAND_INS).join("|")})$`) }, ({ path, importer }) =>
+      importer.includes("node_modules") ? { path, namespace: "stand-in" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "stand-in" }, ({ path }) => ({ contents: STAND_INS[path] }));
+  },
+};
+
+/** V8 normally compiles a function on its first call, and saves only what it has compiled. */
+function compileWhole(source: string): Buffer {
+  setFlagsFromString("--no-lazy");
+  const script = new Script(source, { filename: PROGRAM });
+  setFlagsFromString("--lazy");
+  return script.createCachedData();
+}
+
 await generateSpec();
 await rm("dist", { recursive: true, force: true });
+const common: BuildOptions = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
+await build({ ...common, entryPoints: ["connector/src/cli/launch.ts"], outfile: EXECUTABLE, format: "esm" });
 await build({
-  entryPoints: { highwater: "connector/src/cli/main.ts" },
-  outdir: "dist",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20",
+  ...common,
+  entryPoints: ["connector/src/cli/main.ts"],
+  outfile: PROGRAM,
+  format: "cjs",
   // Only packages with native code are installed beside the bundle.
   external: Object.keys(manifest.dependencies),
-  banner: { js: 'import{createRequire as __cr}from"node:module";const require=__cr(import.meta.url);' },
-  logLevel: "warning",
+  // The program is one function, which launch.ts calls. It has `require`, but cannot import.
+  banner: { js: '(function (require, programUrl) { "use strict";' },
+  footer: { js: "})" },
+  define: { "import.meta.url": "programUrl" },
+  supported: { "dynamic-import": false },
+  plugins: [standIns],
+  // Names stay, for profiles.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 500,
 });
-await chmod("dist/highwater.js", 0o755);
+await writeFile(BYTECODE, compileWhole(await readFile(PROGRAM, "utf8")));
+await chmod(EXECUTABLE, 0o755);

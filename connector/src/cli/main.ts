@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
 import manifest from "../../../package.json" with { type: "json" };
@@ -24,7 +23,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(1);
 });
 
-try {
+async function main(): Promise<void> {
   await yargs(hideBin(process.argv))
     .scriptName("highwater")
     .locale("en")
@@ -41,7 +40,9 @@ try {
     .wrap(Math.min(process.stdout.columns || Infinity, 120))
     .fail(failUsage)
     .parseAsync();
-} catch (error) {
+}
+
+main().catch((error: unknown) => {
   console.error(describeFailure(error).message);
   process.exitCode = 1;
-}
+});
