@@ -2,9 +2,9 @@
 // unlikely to outgrow.
 import type { PinnedField, Stream } from "../config/settings.ts";
 import { CHANGE_CURSOR, columnFor, cursorField, DELETED_AT, PARENT_ID, streamColumns } from "../engine/columns.ts";
+import { OPEN_ARRAY, OPEN_OBJECT } from "./bytes.ts";
 import { memberSpans } from "./members.ts";
 import { EXTRA } from "./render.ts";
-import { OPEN_ARRAY, OPEN_OBJECT } from "./syntax.ts";
 import type { OutputRecord } from "./types.ts";
 import { kindOf, type ValueKind } from "./value-kind.ts";
 import { textAt } from "./values.ts";

@@ -1,4 +1,5 @@
-import { LINE_FEED, SPACE, viewOf } from "./syntax.ts";
+import { LINE_FEED, SPACE } from "./bytes.ts";
+import { viewOf } from "./syntax.ts";
 
 /** Below these lengths a loop is cheaper than a native call. */
 const SHORT_SPAN = 256;

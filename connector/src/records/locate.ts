@@ -1,4 +1,5 @@
-import { checkDepth, eachEntry, OPEN_ARRAY, OPEN_OBJECT, skipColon, skipName, skipValue } from "./syntax.ts";
+import { OPEN_ARRAY, OPEN_OBJECT } from "./bytes.ts";
+import { checkDepth, eachEntry, skipColon, skipName, skipValue } from "./syntax.ts";
 import { decodeString, textAt } from "./values.ts";
 
 export interface Span {

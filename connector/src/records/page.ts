@@ -1,4 +1,5 @@
-import { CARRIAGE_RETURN, LINE_FEED, viewOf } from "./syntax.ts";
+import { CARRIAGE_RETURN, LINE_FEED } from "./bytes.ts";
+import { viewOf } from "./syntax.ts";
 
 /** A body that is being scanned. */
 export class Page {

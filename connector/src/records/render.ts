@@ -1,6 +1,7 @@
+import { CLOSE_OBJECT, COMMA, OPEN_OBJECT } from "./bytes.ts";
 import { LineBuffer } from "./line-buffer.ts";
 import { memberSpans, type Member } from "./members.ts";
-import { CLOSE_OBJECT, COMMA, OPEN_OBJECT, viewOf } from "./syntax.ts";
+import { viewOf } from "./syntax.ts";
 import type { OutputRecord, Row, Shape } from "./types.ts";
 
 /** The column that holds the top-level fields for which a destination has no column. */

@@ -1,20 +1,9 @@
+import { CLOSE_OBJECT, COMMA, OPEN_ARRAY, OPEN_OBJECT, SPACE } from "./bytes.ts";
 import { KeyTable, type Key, type Role } from "./keys.ts";
 import { findSpan } from "./locate.ts";
 import type { Page } from "./page.ts";
 import { ShapeCache } from "./shapes.ts";
-import {
-  checkDepth,
-  CLOSE_OBJECT,
-  COMMA,
-  OPEN_ARRAY,
-  OPEN_OBJECT,
-  skipColon,
-  skipName,
-  skipSpace,
-  skipValue,
-  SPACE,
-  unexpected,
-} from "./syntax.ts";
+import { checkDepth, skipColon, skipName, skipSpace, skipValue, unexpected } from "./syntax.ts";
 import type { Row, Shape } from "./types.ts";
 import { textAt } from "./values.ts";
 

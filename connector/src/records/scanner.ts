@@ -1,17 +1,9 @@
 import { isUtf8 } from "node:buffer";
+import { LETTER_N, OPEN_ARRAY, OPEN_OBJECT } from "./bytes.ts";
 import { findSpan, locate, type Span } from "./locate.ts";
 import { Page } from "./page.ts";
 import { RowReader } from "./row-reader.ts";
-import {
-  checkDepth,
-  eachEntry,
-  InvalidJson,
-  OPEN_ARRAY,
-  OPEN_OBJECT,
-  skipSpace,
-  skipValue,
-  unexpected,
-} from "./syntax.ts";
+import { checkDepth, eachEntry, InvalidJson, skipSpace, skipValue, unexpected } from "./syntax.ts";
 import type { Row, Scanned, Scanner, ScanPlan } from "./types.ts";
 import { textAt } from "./values.ts";
 
@@ -19,7 +11,6 @@ export { InvalidJson };
 
 const VALUE_OPENING = Buffer.from('{"value":');
 const VALUE_CLOSING = Buffer.from("}");
-const LETTER_N = 0x6e;
 
 interface Records extends Span {
   found: Scanned["found"];

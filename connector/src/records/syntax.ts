@@ -1,35 +1,36 @@
 // The JSON grammar over bytes. Each `skip` function checks one construct and returns the position after it.
 import { ConnectorError } from "../errors.ts";
+import {
+  BACKSLASH,
+  CARRIAGE_RETURN,
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  FALS,
+  LETTER_A,
+  LETTER_E,
+  LETTER_F,
+  LETTER_U,
+  LINE_FEED,
+  LOWER_CASE,
+  MINUS,
+  NINE,
+  NULL,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  PLUS,
+  POINT,
+  QUOTE,
+  SPACE,
+  TAB,
+  TRUE,
+  ZERO,
+} from "./bytes.ts";
+
+export * from "./bytes.ts";
 
 export const MAX_DEPTH = 500;
-
-export const QUOTE = 0x22;
-export const COMMA = 0x2c;
-export const OPEN_ARRAY = 0x5b;
-export const CLOSE_ARRAY = 0x5d;
-export const OPEN_OBJECT = 0x7b;
-export const CLOSE_OBJECT = 0x7d;
-export const SPACE = 0x20;
-export const LINE_FEED = 0x0a;
-export const CARRIAGE_RETURN = 0x0d;
-const TAB = 0x09;
-const COLON = 0x3a;
-const BACKSLASH = 0x5c;
-const MINUS = 0x2d;
-const PLUS = 0x2b;
-const POINT = 0x2e;
-const ZERO = 0x30;
-const NINE = 0x39;
-const LOWER_CASE = 0x20;
-const LETTER_A = 0x61;
-const LETTER_E = 0x65;
-const LETTER_F = 0x66;
-const LETTER_U = 0x75;
-
-const word = (text: string): number => Buffer.from(text).readInt32LE();
-const TRUE = word("true");
-const NULL = word("null");
-const FALS = word("fals");
 
 const SHORT_ESCAPES = new Uint8Array(256);
 for (const byte of Buffer.from('"\\/bfnrt')) SHORT_ESCAPES[byte] = 1;
