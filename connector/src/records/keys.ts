@@ -2,7 +2,7 @@
 import { remainder } from "./locate.ts";
 import { decodeString, textAt } from "./values.ts";
 
-const MAX_CACHED_BYTES = 256 * 1024;
+const CACHED_KEYS = 2048;
 
 /** A location, or what is left of it inside an object, and the slot that it fills. */
 export interface Wanted {
@@ -26,7 +26,7 @@ export class Key {
   private readonly head: number;
   private readonly tail: number;
   /** Eight bytes each. Equal doubles are equal bytes here: JSON in UTF-8 can spell neither a NaN nor a zero. */
-  private readonly middle: number[] = [];
+  private readonly middle: number[];
 
   constructor(
     view: DataView,
@@ -39,7 +39,11 @@ export class Key {
     this.length = end - start;
     this.head = view.getInt32(start, true);
     this.tail = view.getInt32(end - 4, true);
-    for (let at = start + 4; at < end - 4; at += 8) this.middle.push(view.getFloat64(Math.min(at, end - 8), true));
+    // Sized at once, since a growing array takes several times the room.
+    this.middle = Array<number>(Math.max(0, Math.ceil((this.length - 8) / 8)));
+    for (let index = 0, at = start + 4; index < this.middle.length; index++, at += 8) {
+      this.middle[index] = view.getFloat64(Math.min(at, end - 8), true);
+    }
   }
 
   /** The caller makes sure that `length` bytes are left. */
@@ -63,9 +67,9 @@ export function mixHash(hash: number, value: number): number {
 export class KeyTable {
   /** The key that opened the last object. */
   first: Key | undefined = undefined;
-  private readonly keys = new Map<number, Key>();
+  /** By hash. A new key takes the place of an old one, so names that never repeat cannot fill the memory. */
+  private readonly keys = Array.from<Key | undefined>({ length: CACHED_KEYS });
   private readonly roles = new Map<string, Role>();
-  private cachedBytes = 0;
 
   constructor(readonly wanted: readonly Wanted[]) {}
 
@@ -73,18 +77,13 @@ export class KeyTable {
   intern(body: Buffer, view: DataView, start: number, end: number, nameStart: number, nameEnd: number): Key {
     let hash = mixHash(end - start, view.getInt32(end - 4, true));
     for (let at = start; at < end - 4; at += 4) hash = mixHash(hash, view.getInt32(at, true));
-    const known = this.keys.get(hash);
+    const known = this.keys[hash % CACHED_KEYS];
     if (known?.length === end - start && known.standsAt(view, start)) return known;
 
-    if (this.cachedBytes > MAX_CACHED_BYTES) {
-      this.keys.clear();
-      this.first = undefined;
-      this.cachedBytes = 0;
-    }
+    if (known) known.next = undefined;
     const name = decodeString(textAt(body, nameStart, nameEnd));
     const key = new Key(view, start, end, hash, name, this.roleOf(name));
-    this.keys.set(hash, key);
-    this.cachedBytes += key.length;
+    this.keys[hash % CACHED_KEYS] = key;
     return key;
   }
 

@@ -1,37 +1,33 @@
 import { mixHash, type Key } from "./keys.ts";
 import type { Shape } from "./types.ts";
 
-const MAX_CACHED_KEYS = 65_536;
+const CACHED_SHAPES = 512;
 
-class KeyedShape implements Shape {
-  private distinctNames: string[] | undefined = undefined;
+class NamedShape implements Shape {
+  private distinctNames: readonly string[] | undefined = undefined;
 
-  constructor(readonly keys: readonly Key[]) {}
+  constructor(readonly allNames: readonly string[]) {}
 
   get names(): readonly string[] {
-    return (this.distinctNames ??= [...new Set(this.keys.map((key) => key.name))]);
+    this.distinctNames ??= [...new Set(this.allNames)];
+    return this.distinctNames;
   }
 }
 
 /** Gives rows with the same keys the same shape, in bounded memory. */
 export class ShapeCache {
-  private readonly shapes = new Map<number, KeyedShape>();
-  private cachedKeys = 0;
+  private readonly shapes = Array.from<NamedShape | undefined>({ length: CACHED_SHAPES });
 
   /** The shape of the first `count` keys. */
   shapeOf(keys: readonly Key[], count: number): Shape {
     let hash = count;
     for (let index = 0; index < count; index++) hash = mixHash(hash, keys[index]!.hash);
-    const known = this.shapes.get(hash);
-    if (known?.keys.length === count && known.keys.every((key, index) => key === keys[index])) return known;
+    const known = this.shapes[hash % CACHED_SHAPES];
+    if (known?.allNames.length === count && known.allNames.every((name, index) => name === keys[index]!.name))
+      return known;
 
-    if (this.cachedKeys > MAX_CACHED_KEYS) {
-      this.shapes.clear();
-      this.cachedKeys = 0;
-    }
-    const shape = new KeyedShape(keys.slice(0, count));
-    this.shapes.set(hash, shape);
-    this.cachedKeys += count;
+    const shape = new NamedShape(keys.slice(0, count).map((key) => key.name));
+    this.shapes[hash % CACHED_SHAPES] = shape;
     return shape;
   }
 }
