@@ -86,6 +86,11 @@ describe("a config", () => {
     expect(document).toEqual(injected);
   });
 
+  test("means the same with spaces around its values", () => {
+    const padded = streamOf({ name: " orders", records: "data ", incremental: { type: " id ", field: " id" } });
+    expect(padded).toEqual(streamOf({ records: "data", incremental: ID }));
+  });
+
   test("keeps every digit of a large number", () => {
     const stream = { path: "/{{parent.id}}", parent: { values: ["BIG"] }, incremental: { ...ID, start: "BIG" } };
     const { settings } = parse(JSON.stringify(withStream(stream)).replaceAll('"BIG"', "18446744073709551617"));
@@ -232,6 +237,7 @@ describe("a problem", () => {
   test.each<[object, RegExp]>([
     [{ primaryKey: ["id"] }, /Did you mean "primary_key"/],
     [{ primary_key: "id" }, /must be a list, such as \["id"\]/],
+    [{ name: "orders\u0000" }, /control character/],
     [{ method: "post" }, /Did you mean "POST"/],
     [{ records: "$.data[*]" }, /not a JSONPath. Write "data"/],
     [{ path: "https://elsewhere.example/a" }, /outside https:\/\/shop.example.com/],
@@ -270,7 +276,7 @@ describe("a problem", () => {
   ])("in a stream with %j is told", (stream, message) => {
     const { problems } = errorOf(withStream(stream));
     expect(problems.map((problem) => problem.message)).toEqual([expect.stringMatching(message)]);
-    expect(problems[0]!.message).toMatch(/^Stream "orders"/);
+    expect(problems[0]!.message).toMatch(/^Stream "orders/);
   });
 
   test("is all that any value in any setting can cause", () => {

@@ -4,6 +4,7 @@ import { describeFailure } from "../connector/src/cli/failure.ts";
 import { parseConfig } from "../connector/src/config/load.ts";
 import { Secrets } from "../connector/src/config/secrets.ts";
 import { clientOf, failureOf } from "./support/client.ts";
+import { withFiles } from "./support/highwater.ts";
 import { serve } from "./support/server.ts";
 
 function secretsOf(config: object, env: Record<string, string> = {}) {
@@ -25,7 +26,7 @@ describe("a secret", () => {
       (text) => Buffer.from(text).toString("base64").replace(/=+$/, ""),
     ];
     const unit = fc.oneof(
-      fc.constantFrom(...'aZ9 /+=&%"\\.*[(|$é\n'),
+      fc.constantFrom(...'aZ9 /+=&%"\\.*[(|$é\n'.split("")),
       fc.string({ unit: "grapheme", minLength: 1, maxLength: 1 }),
     );
     fc.assert(
@@ -104,4 +105,24 @@ test("text from an API cannot steer a terminal", () => {
     message: "a\\u001b[2J\\u000d\\u009b\\u202eb\nc",
     failureType: "system_error",
   });
+});
+
+test.each(["check", "discover", "read"])("%s shows no secret that the API echoes", async (command) => {
+  const api = await serve(({ url, headers }) =>
+    url.searchParams.has("after")
+      ? { status: 400, json: { url, headers } }
+      : url.pathname === "/paged"
+        ? { json: [{ id: 1 }], headers: { link: `<${url.href}&after=a>; rel="next"` } }
+        : { body: `<html>${"x".repeat(150)} ${String(headers["x-app"])} ${url.href}</html>` },
+  );
+  const config = {
+    base_url: api.url,
+    auth: { type: "api_key", in: "query", name: "k", value: "hush/1 +é" },
+    secret_header: { name: "X-App", value: "${HIGHWATER_APP}" },
+    limits: { max_retries: 1 },
+    streams: ["paged", "html"].map((name) => ({ name, path: `/${name}`, incremental: { type: "id", field: "id" } })),
+  };
+  const run = await withFiles([command], { config }, { env: { HIGHWATER_APP: "hush".repeat(100) } });
+  expect(run.stdout).toContain('Stream \\"html\\"');
+  expect(run.stdout + run.stderr).not.toContain("hush");
 });

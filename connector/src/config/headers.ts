@@ -28,8 +28,8 @@ export function resolveHeaders(
 ): Record<string, string> {
   const resolved = new Map<string, string>();
   for (const [index, header] of (headers ?? []).entries()) {
-    const name = header.name.trim().toLowerCase();
-    const value = header.value.trim();
+    const name = header.name.toLowerCase();
+    const value = header.value;
     checkHeaderName(name, under(complain, index, "name"));
     checkHeaderValue(value, under(complain, index, "value"));
     if (resolved.has(name)) complain([index, "name"], "repeats an earlier header. Join their values with a comma.");

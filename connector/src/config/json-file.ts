@@ -10,7 +10,7 @@ const FILE_FAULTS: Record<string, string> = {
 };
 
 const SYNTAX_FAULTS: Record<string, string> = {
-  InvalidSymbol: 'names and text need straight double quotes (") around them',
+  InvalidSymbol: 'this is no JSON name or value. Text needs straight double quotes (") around it',
   InvalidNumberFormat: "this is not a number",
   PropertyNameExpected: "a name in double quotes is expected",
   ValueExpected: "a value is expected",

@@ -10,6 +10,8 @@ const REFERENCE = /\$\{(HIGHWATER_\w+)\}/g;
 const BROKEN_REFERENCE = /\$\{\s*HIGHWATER_/;
 const FOREIGN_REFERENCE = /^(?:\w+ )?\$(?:\{([\w:.]+)\}|(HIGHWATER_\w+))$/;
 const OPEN_AUTH_KEYS = new Set(["type", "in", "name", "token_url", "scope"]);
+/** Other values are trimmed, as Airbyte's form trims them. */
+const SPACES_MATTER = new Set(["password", "equals", "contains"]);
 const OPEN_SETTING = /^(type|in|name|method|order|action|.*timezone|.*format)$/;
 /** Dates, durations, small numbers and flags. */
 const OPEN_VALUE = /^(\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?|[\d.]+(ms|s|m|h|d)|\d{1,5}|true|false)$/;
@@ -89,6 +91,7 @@ export function resolveReferences(root: Node, env: Environment, secrets: Secrets
       resolved += text;
     }
     resolved += written.slice(position);
+    if (!SPACES_MATTER.has(String(key))) resolved = resolved.trim();
     const isOpenUsername = key === "username" && hasPassword && resolved.length < SHORTEST_SECRET_USERNAME;
     if (isCredential(path) && !isOpenUsername) secrets.add(resolved);
     Object.assign(node, { value: resolved });

@@ -11,7 +11,7 @@ function checkedAuth(auth: Auth, secrets: Secrets, complain: Complain): Auth {
     case "none":
       return auth;
     case "bearer": {
-      const token = auth.token.trim().replace(/^bearer +/i, "");
+      const token = auth.token.replace(/^bearer +/i, "");
       checkHeaderValue(token, under(complain, "token"));
       return { ...auth, token };
     }
@@ -22,7 +22,7 @@ function checkedAuth(auth: Auth, secrets: Secrets, complain: Complain): Auth {
       secrets.add(`${auth.username}:${auth.password ?? ""}`);
       return auth;
     case "api_key": {
-      const key = { ...auth, in: auth.in ?? "header", name: auth.name.trim(), value: auth.value.trim() };
+      const key = { ...auth, in: auth.in ?? "header" };
       if (key.in === "header") {
         checkHeaderName(key.name, under(complain, "name"));
         checkHeaderValue(key.value, under(complain, "value"));
@@ -53,8 +53,8 @@ export function resolveAuth(config: Config, base: URL, secrets: Secrets, complai
 }
 
 export function resolveSecretHeader(config: Config, auth: Auth, complain: Complain): Settings["secretHeader"] {
-  const name = config.secret_header?.name?.trim();
-  const value = config.secret_header?.value?.trim();
+  const name = config.secret_header?.name;
+  const value = config.secret_header?.value;
   if (name === undefined && value === undefined) return undefined;
   if (name === undefined || value === undefined) {
     complain([name === undefined ? "name" : "value"], "is missing or empty. A secret header needs a name and a value.");

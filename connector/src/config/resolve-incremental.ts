@@ -36,7 +36,7 @@ function checkFormat(format: string | undefined, complain: Complain): void {
 
 function resolveStart(written: TimestampConfig, zone: string, complain: Complain): number | undefined {
   if (written.start === undefined) return undefined;
-  const text = String(written.start).trim();
+  const text = String(written.start);
   const formats = [written.format, written.field_format].filter((format) => format && format !== "iso");
   // 2026 and 20260101 are more likely dates than moments of 1970.
   const isGuess = /^(\d{4}|\d{6}|\d{8})$/.test(text);
@@ -45,7 +45,7 @@ function resolveStart(written: TimestampConfig, zone: string, complain: Complain
     const startMs = parseInstant(text, { zone, format });
     if (startMs !== undefined) return startMs;
   }
-  const fault = isGuess || /^\d\d?[./-]\d\d?[./-]\d/.test(text) ? "is ambiguous" : "is not a time that can be read";
+  const fault = isGuess || /^((0?\d|1[0-2])[./-]){2}\d/.test(text) ? "is ambiguous" : "is not a time that can be read";
   complain([], `${fault}: "${text}". Write it as 2026-01-31 or 2026-01-31T09:00:00Z.`);
   return undefined;
 }
@@ -77,7 +77,7 @@ function resolveTimestamp(written: TimestampConfig, complain: Complain): Timesta
 export function resolveIncremental(written: IncrementalConfig = { type: "none" }, complain: Complain): Incremental {
   switch (written.type) {
     case "id": {
-      const start = written.start?.toString().trim();
+      const start = written.start?.toString();
       if (start !== undefined && !/^-?\d+$/.test(start)) complain(["start"], "must be a whole number, in digits.");
       checkLocation(written.field, under(complain, "field"), true);
       const { field, lookback = 100, order = "unknown" } = written;

@@ -72,6 +72,7 @@ export function resolveStream(written: StreamConfig, { base, headers, secrets }:
     maxResults: written.max_results,
     conditionalRequests: written.conditional_requests ?? true,
   };
+  if (/\p{Cc}/u.test(stream.name)) complain(["name"], "holds a line break or another control character. Remove it.");
   addUrlSecrets(stream.url, secrets);
   addBodySecrets(body ?? "", secrets);
   checkLocation(stream.records, under(complain, "records"), true);

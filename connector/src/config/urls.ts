@@ -7,7 +7,7 @@ export function webUrl(link: string, base?: string): URL | undefined {
 }
 
 export function resolveUrl(text: string, complain: Complain): URL {
-  const url = /^\s*https?:\/\//i.test(text) ? webUrl(text) : undefined;
+  const url = /^https?:\/\//i.test(text) ? webUrl(text) : undefined;
   if (text.includes("{{")) complain([], "cannot hold a template. Put it in a stream's path.");
   else if (!url) complain([], "must be a full URL that starts with https:// or http://.");
   return url ?? new URL("https://example.invalid");
@@ -15,7 +15,7 @@ export function resolveUrl(text: string, complain: Complain): URL {
 
 /** The base's path and query are kept. Templates stay as they are. */
 export function joinUrl(base: URL, written: string, complain: Complain): string {
-  let path = written.trim();
+  let path = written;
   let prefix = base.origin + base.pathname;
   if (path.includes("#")) complain([], "holds a #, after which nothing would be sent. Write it as %23.");
   const origin = /^[a-z]+:\/\/[^/?]*/i.exec(path)?.[0];

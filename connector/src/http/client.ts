@@ -48,7 +48,7 @@ class Client implements ApiClient {
     this.#settings = settings;
     this.#secrets = secrets;
     this.#reporter = reporter;
-    this.#transport = new Transport({ timeoutMs, keepAlive: true });
+    this.#transport = new Transport(timeoutMs);
     this.#pacer = new Pacer(limits, reporter);
     this.#credentials = new Credentials(settings, secrets);
     this.#oauth = auth.type === "oauth2" ? new OAuthSession({ auth, timeoutMs, secrets, onTokens }) : undefined;

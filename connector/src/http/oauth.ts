@@ -34,7 +34,6 @@ function tokenOf(value: unknown): string | undefined {
 /** Keeps an access token at hand, with one refresh at a time. */
 export class OAuthSession {
   readonly #options: OAuthOptions;
-  readonly #transport: Transport;
   #grant: Grant;
   #refused: string | undefined;
   #renewal: Promise<string> | undefined;
@@ -42,7 +41,6 @@ export class OAuthSession {
 
   constructor(options: OAuthOptions) {
     this.#options = options;
-    this.#transport = new Transport({ timeoutMs: options.timeoutMs, keepAlive: false });
     this.#grant = { accessToken: options.auth.access_token, refreshToken: options.auth.refresh_token };
   }
 
@@ -146,11 +144,15 @@ export class OAuthSession {
       );
       secrets.add(headers.authorization);
     }
+    // Its own, so that closing the client does not cut a refresh short.
+    const transport = new Transport(this.#options.timeoutMs);
     try {
-      return await this.#transport.exchange({ method: "POST", url: auth.token_url, headers, body: form.toString() });
+      return await transport.exchange({ method: "POST", url: auth.token_url, headers, body: form.toString() });
     } catch (error) {
       (error as Error).message = `auth.token_url gave no token: ${(error as Error).message}`;
       throw error;
+    } finally {
+      transport.close();
     }
   }
 

@@ -1,13 +1,12 @@
-import { Agent as HttpAgent, type IncomingMessage } from "node:http";
-import { Agent as HttpsAgent } from "node:https";
-import type { AxiosProxyConfig, AxiosRequestConfig } from "axios";
+import type { IncomingMessage } from "node:http";
+import type { AxiosRequestConfig } from "axios";
 // The adapter alone: the rest of axios slows each start and each request, for defaults and interceptors that we do not use.
 import adapter from "axios/lib/adapters/http.js";
 import manifest from "../../../package.json" with { type: "json" };
 import { formatDuration } from "../config/duration.ts";
 import { collect, decode } from "./body.ts";
 import { Refusal, TransientFault } from "./errors.ts";
-import { proxyFor } from "./proxy.ts";
+import { routeTo, type Route } from "./route.ts";
 import type { ApiRequest, ApiResponse } from "./types.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -38,17 +37,35 @@ function networkFault(error: unknown): Error {
   return new TransientFault(NETWORK_FAULTS[code] ?? (message || code));
 }
 
+function axiosConfig(
+  { method, url, headers, body }: ApiRequest,
+  route: Route,
+  signal: AbortSignal,
+): AxiosRequestConfig {
+  const contentType = body === undefined ? undefined : { "content-type": "application/json" };
+  return {
+    method,
+    url,
+    headers: { ...DEFAULT_HEADERS, ...contentType, ...headers },
+    data: body,
+    signal,
+    responseType: "stream",
+    decompress: false,
+    maxRedirects: 0,
+    proxy: route.proxy,
+    httpAgent: route.agent,
+    httpsAgent: route.agent,
+  };
+}
+
 /** Single HTTP exchanges, through any proxy that the environment names. It follows no redirect and never retries. */
 export class Transport {
   readonly #timeoutMs: number;
-  readonly #httpAgent: HttpAgent;
-  readonly #httpsAgent: HttpsAgent;
-  readonly #proxies = new Map<string, AxiosProxyConfig | false>();
+  readonly #closing = new AbortController();
+  readonly #routes = new Map<string, Promise<Route>>();
 
-  constructor({ timeoutMs, keepAlive }: { timeoutMs: number; keepAlive: boolean }) {
+  constructor(timeoutMs: number) {
     this.#timeoutMs = timeoutMs;
-    this.#httpAgent = new HttpAgent({ keepAlive });
-    this.#httpsAgent = new HttpsAgent({ keepAlive });
   }
 
   /** Throws a `Refusal`, a `TransientFault` or the signal's reason. */
@@ -62,7 +79,9 @@ export class Transport {
       controller.abort(new TransientFault(`${fault} (limits.timeout is ${formatDuration(this.#timeoutMs)})`));
     });
     try {
-      const { status, data } = await adapter(this.#axiosConfig(request, controller.signal));
+      const route = await this.#routeTo(new URL(request.url).origin);
+      controller.signal.throwIfAborted();
+      const { status, data } = await adapter(axiosConfig(request, route, controller.signal));
       const message = data as IncomingMessage;
       const headers = { ...message.headers, "set-cookie": undefined } as ApiResponse["headers"];
       watchdog.feed(0);
@@ -81,27 +100,18 @@ export class Transport {
   }
 
   close(): void {
-    this.#httpAgent.destroy();
-    this.#httpsAgent.destroy();
+    // A route that failed has been reported by its request.
+    for (const route of this.#routes.values())
+      route.then(
+        ({ agent }) => agent.destroy(),
+        () => {},
+      );
+    this.#closing.abort();
   }
 
-  #axiosConfig({ method, url, headers, body }: ApiRequest, signal: AbortSignal): AxiosRequestConfig {
-    const contentType = body === undefined ? undefined : { "content-type": "application/json" };
-    const { origin } = new URL(url);
-    const proxy = this.#proxies.get(origin) ?? proxyFor(origin);
-    this.#proxies.set(origin, proxy);
-    return {
-      proxy,
-      method,
-      url,
-      headers: { ...DEFAULT_HEADERS, ...contentType, ...headers },
-      data: body,
-      signal,
-      responseType: "stream",
-      decompress: false,
-      maxRedirects: 0,
-      httpAgent: this.#httpAgent,
-      httpsAgent: this.#httpsAgent,
-    };
+  #routeTo(origin: string): Promise<Route> {
+    const route = this.#routes.get(origin) ?? routeTo(origin, this.#closing.signal);
+    this.#routes.set(origin, route);
+    return route;
   }
 }
