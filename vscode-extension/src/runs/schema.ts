@@ -1,0 +1,32 @@
+import { cursorField, columnFor, streamColumns } from "../../../connector/src/engine/columns.ts";
+import { inferSchema, type FieldSchema } from "../../../connector/src/records/infer.ts";
+import { EXTRA } from "../../../connector/src/records/render.ts";
+import type { SchemaField } from "../panel/protocol.ts";
+import type { Run, StreamRun } from "./run.ts";
+
+const SAMPLED_ROWS = 1000;
+
+function typeName({ type, format, airbyte_type: airbyteType }: FieldSchema): string {
+  const types = type.filter((name) => name !== "null");
+  return airbyteType?.replaceAll("_", " ") ?? format ?? (types.length === 1 ? types[0]! : "any JSON");
+}
+
+/** The schema that `discover` printed, or the one that it would infer from the run's records. */
+export function schemaFields(run: Run, { stream, table, discovered }: StreamRun): SchemaField[] {
+  const sample = table.first(SAMPLED_ROWS).map((row) => ({ row, added: [], deleted: false }));
+  if (!discovered && sample.length === 0) return [];
+  const { properties } = discovered ?? inferSchema(stream, sample);
+  const { key, cursor } = streamColumns(stream);
+  const field = cursorField(stream);
+  const roles: [string, (name: string) => boolean][] = [
+    ["primary key", (name) => key.includes(name)],
+    ["cursor", (name) => name === (field === undefined ? cursor : columnFor(field))],
+  ];
+  const pinned = new Set(stream.fields.map(({ name }) => name));
+  return Object.entries(properties).map(([name, schema]) => ({
+    name: run.mask(name),
+    type: typeName(schema),
+    roles: roles.filter(([, holds]) => holds(name)).map(([role]) => role),
+    note: name === EXTRA ? "holds fields that appear later" : pinned.has(name) ? "pinned in the config" : undefined,
+  }));
+}

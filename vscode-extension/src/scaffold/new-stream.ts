@@ -1,0 +1,117 @@
+import { unescape } from "node:querystring";
+import * as vscode from "vscode";
+import { webUrl } from "../../../connector/src/config/urls.ts";
+import type { InitFailure, InitResult, Variable } from "../../../connector/src/scaffold/result.ts";
+import { fileName, type Target } from "../configs/files.ts";
+import { outline } from "../configs/outline.ts";
+import { askConnector } from "../connector/process.ts";
+import { withCancellation } from "../progress.ts";
+import type { RunnerParts } from "../runs/runner.ts";
+import { askMissingSecrets, configText } from "../secrets/prompts.ts";
+import { runtimeFor } from "../settings.ts";
+import { inert } from "../wording.ts";
+import { askCredentials, type Credentials } from "./auth.ts";
+import { pickDestination, type Destination } from "./destination.ts";
+import { askRemedy, reviewFindings, type Override } from "./findings.ts";
+
+async function askUrl(value: string, failure?: string): Promise<URL> {
+  const answer = await vscode.window.showInputBox({
+    title: "New Stream from URL",
+    placeHolder: "https://shop.example.com/api/orders",
+    prompt: failure === undefined ? "A URL that answers GET with a list of rows, in JSON." : inert(failure),
+    value,
+    ignoreFocusOut: true,
+    validateInput: (text) => (text === "" || webUrl(text) ? undefined : "Start with https:// or http://."),
+  });
+  if (!answer) throw new vscode.CancellationError();
+  return new URL(answer);
+}
+
+function pastedValue(url: URL, from: NonNullable<Variable["from"]>): string {
+  return "name" in from ? (url.searchParams.get(from.name) ?? "") : unescape(url[from.in]);
+}
+
+async function write({ uri, document }: Destination, text: string): Promise<vscode.TextDocument> {
+  const edit = new vscode.WorkspaceEdit();
+  if (document) edit.replace(uri, new vscode.Range(0, 0, document.lineCount, 0), text);
+  else edit.createFile(uri, { contents: Buffer.from(text) });
+  if (!(await vscode.workspace.applyEdit(edit))) throw new Error(`Could not write ${fileName(uri)}.`);
+  await document?.save();
+  return vscode.workspace.openTextDocument(uri);
+}
+
+/** Probes until the user accepts the findings. Gives the reason instead if the URL is of no use. */
+async function addStream(
+  url: URL,
+  signIns: Map<string, Credentials>,
+  { script, vault, diagnostics }: RunnerParts,
+): Promise<Target | string> {
+  const destination = await pickDestination(url);
+  const { uri, document } = destination;
+  const name = fileName(uri);
+  const existing = document && configText(document);
+  if (existing) await askMissingSecrets(vault, existing, await diagnostics.requireValid(document));
+  const known = existing && (await vault.variables(existing));
+  let credentials = signIns.get(url.origin) ?? { args: [], variables: {} };
+  const probe = (overrides: Override[]): Promise<InitResult | InitFailure> => {
+    const flags = [...new Map(overrides)].map(([flag, value]) => `${flag}=${value}`);
+    return withCancellation(`Probing ${url.host}…`, (signal) =>
+      askConnector(runtimeFor(uri, script), {
+        // The URL goes by stdin, since it may hold a key.
+        args: ["init", "-", "--json", "--dry-run", `--out=${name}`, ...credentials.args, ...flags],
+        input: url.href,
+        files: existing && { [name]: existing.text },
+        variables: { ...known, ...credentials.variables },
+        signal,
+      }),
+    );
+  };
+
+  const overrides: Override[] = [];
+  let result = await probe(overrides);
+  while (!result.ok) {
+    const { needsAuth, message } = result.error;
+    if (needsAuth) {
+      credentials = await askCredentials(url.origin, credentials.args.length > 0 ? message : undefined);
+      signIns.set(url.origin, credentials);
+    } else {
+      const remedy = await askRemedy(message);
+      if (!remedy) return message;
+      overrides.push(remedy);
+    }
+    result = await probe(overrides);
+  }
+  for (let choice = await reviewFindings(result); choice !== "accepted"; choice = await reviewFindings(result)) {
+    const changed = await probe([...overrides, choice]);
+    if (changed.ok) {
+      overrides.push(choice);
+      result = changed;
+    } else {
+      void vscode.window.showErrorMessage(inert(changed.error.message));
+    }
+  }
+
+  if (document && document.getText() !== existing?.text) throw new Error(`${name} was edited meanwhile. Try again.`);
+  const pasted = result.variables.flatMap(({ name: variable, from }) =>
+    from ? [[variable, pastedValue(url, from)]] : [],
+  );
+  await vault.set(
+    { id: uri.toString(), text: result.text },
+    { ...credentials.variables, ...Object.fromEntries(pasted) },
+  );
+  const written = await write(destination, result.text);
+  const position = written.positionAt(outline(written.getText()).streams.at(-1)?.offset ?? 0);
+  await vscode.window.showTextDocument(written, { preview: false, selection: new vscode.Range(position, position) });
+  return { uri, stream: result.stream.name };
+}
+
+export async function newStream(parts: RunnerParts): Promise<Target> {
+  // By origin, so that mending a path does not mean signing in again.
+  const signIns = new Map<string, Credentials>();
+  let url = await askUrl("");
+  for (;;) {
+    const outcome = await addStream(url, signIns, parts);
+    if (typeof outcome !== "string") return outcome;
+    url = await askUrl(url.href, outcome);
+  }
+}
