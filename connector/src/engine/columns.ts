@@ -23,15 +23,20 @@ export function cursorField({ incremental }: Stream): string | undefined {
   return "field" in incremental ? incremental.field : undefined;
 }
 
+/** The parts of the key that lie in the row itself. */
+export function keyLocations({ primaryKey, parent }: Stream): string[] {
+  return parent ? primaryKey.filter((location) => location !== PARENT_ID) : primaryKey;
+}
+
 export function streamColumns(stream: Stream): StreamColumns {
   const field = cursorField(stream);
   const tracksChanges = stream.deletes.type !== "none" || (stream.incremental.type !== "none" && field === undefined);
-  const ownKey = stream.primaryKey.map(columnFor);
-  const locations = new Set(field === undefined ? stream.primaryKey : [...stream.primaryKey, field]);
+  const ownKey = keyLocations(stream).map(columnFor);
+  const locations = new Set(field === undefined ? keyLocations(stream) : [...keyLocations(stream), field]);
   const isIncremental = stream.incremental.type !== "none" || stream.deletes.type === "reconcile";
   const cursor = tracksChanges ? CHANGE_CURSOR : field && columnFor(field);
   return {
-    key: stream.parent && ownKey.length > 0 ? [PARENT_ID, ...ownKey] : ownKey,
+    key: stream.parent && stream.primaryKey.length > 0 ? [PARENT_ID, ...ownKey] : ownKey,
     cursor: isIncremental ? cursor : undefined,
     tracksChanges,
     copies: [...locations]

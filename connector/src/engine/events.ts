@@ -12,7 +12,11 @@ export type SavedState = { version: number } & Record<string, unknown>;
  */
 export type ReadEvent =
   | { kind: "records"; records: readonly OutputRecord[] }
-  | { kind: "checkpoint"; state: SavedState }
+  | {
+      kind: "checkpoint";
+      state: SavedState;
+      /** The state that the read began with would do as well. */ isRedundant: boolean;
+    }
   /** Comes first, if at all: the saved state was of no use, so every row follows again. */
   | { kind: "reread" };
 
@@ -32,4 +36,8 @@ export interface ReadRequest {
   keyLimit: number;
   /** Deliver every live row and remember nothing: `state` is ignored. */
   fullRefresh?: boolean;
+  /** 10,000 by default. */
+  checkpointEveryRows?: number;
+  /** The response time from which cursor ranges are read side by side; 10 ms by default. */
+  splitFromMs?: number;
 }

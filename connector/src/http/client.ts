@@ -112,6 +112,14 @@ class Client implements ApiClient {
     throw new ConnectorError("config_error", this.#secrets.mask(problem));
   }
 
+  describe(response: ApiResponse): string {
+    return describeStatus(response, this.#secrets);
+  }
+
+  holdsSecret(text: string): boolean {
+    return this.#secrets.occurIn(text);
+  }
+
   close(): void {
     this.#transport.close();
   }

@@ -34,6 +34,9 @@ export interface ApiClient {
   send<T>(request: ApiRequest, options: SendOptions<T>): Promise<T>;
   /** Makes a URL that the server handed out absolute, and fit to store, by removing credentials that it echoes. */
   withoutCredentials(url: string, base: string): string;
+  /** The status and the start of the body, without secrets. */
+  describe(response: ApiResponse): string;
+  holdsSecret(text: string): boolean;
   /** Closes idle connections. */
   close(): void;
 }

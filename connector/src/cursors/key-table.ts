@@ -1,0 +1,112 @@
+// Every known row's key and hash, for `snapshot` and `reconcile`.
+import { streamError } from "../errors.ts";
+import { packHashes, unpackHashes } from "../records/hash.ts";
+
+/** Keeps a state of `keyLimit` keys under the line length that Airbyte flags. */
+const CHARACTERS_A_KEY = 48;
+const PACKED_HASH_CHARACTERS = 11;
+
+export interface SavedKeys {
+  /** One key a line, its parts as JSON and separated by tabs. */
+  keys: string;
+  hashes: string;
+  /** Each row's time, kept only for `within`. */
+  times?: string;
+}
+
+export class KeyTable {
+  /** A row changed while it was being read, so some page held a version that is no longer known. */
+  hasSeenTwoVersions = false;
+  readonly knownAtStart: number;
+  readonly #stream: string;
+  readonly #limit: number;
+  readonly #indexes = new Map<string, number>();
+  readonly #hashes: number[];
+  readonly #times: number[] | undefined;
+  #isSeen: Uint8Array;
+  /** The hashes of rows on pages that the server says are unchanged. */
+  readonly #unchanged = new Set<number>();
+  #characters: number;
+
+  constructor(stream: string, saved: SavedKeys | undefined, limit: number, keepsTimes: boolean) {
+    this.#stream = stream;
+    this.#limit = limit;
+    this.#hashes = unpackHashes(saved?.hashes ?? "");
+    this.#times = keepsTimes ? unpackHashes(saved?.times ?? "") : undefined;
+    if (saved?.keys) saved.keys.split("\n").forEach((key, index) => this.#indexes.set(key, index));
+    this.knownAtStart = this.#indexes.size;
+    this.#isSeen = new Uint8Array(this.#hashes.length + 1024);
+    this.#characters = saved?.keys.length ?? 0;
+  }
+
+  static isWhole({ keys, hashes }: SavedKeys): boolean {
+    let count = keys === "" ? 0 : 1;
+    for (let at = keys.indexOf("\n"); at >= 0; at = keys.indexOf("\n", at + 1)) count++;
+    return Buffer.byteLength(hashes, "base64") === count * 8;
+  }
+
+  /** Records a row as present, and says whether it is new or changed. */
+  note(key: string, hash: number, timeMs: number | undefined): boolean {
+    const known = this.#indexes.get(key);
+    const index = known ?? this.#add(key);
+    const hasChanged = this.#hashes[index] !== hash;
+    if (hasChanged && this.#isSeen[index]) this.hasSeenTwoVersions = true;
+    this.#hashes[index] = hash;
+    this.#isSeen[index] = 1;
+    if (this.#times) this.#times[index] = timeMs ?? Infinity;
+    return hasChanged;
+  }
+
+  keep(hashes: readonly number[]): void {
+    for (const hash of hashes) this.#unchanged.add(hash);
+  }
+
+  /** The known keys that this sync has not met. */
+  missing(): string[] {
+    const missing: string[] = [];
+    for (const [key, index] of this.#indexes) {
+      if (!this.#isSeen[index] && !this.#unchanged.has(this.#hashes[index]!)) missing.push(key);
+    }
+    return missing;
+  }
+
+  isOlderThan(key: string, timeMs: number): boolean {
+    return (this.#times?.[this.#indexes.get(key)!] ?? Infinity) < timeMs;
+  }
+
+  forget(keys: readonly string[]): void {
+    for (const key of keys) this.#indexes.delete(key);
+  }
+
+  save(): SavedKeys {
+    const indexes = [...this.#indexes.values()];
+    const times = this.#times;
+    return {
+      keys: [...this.#indexes.keys()].join("\n"),
+      hashes: packHashes(indexes.map((index) => this.#hashes[index]!)),
+      times: times && packHashes(indexes.map((index) => times[index] ?? Infinity)),
+    };
+  }
+
+  #add(key: string): number {
+    const index = this.#hashes.length;
+    this.#characters += key.length + 1 + (this.#times ? PACKED_HASH_CHARACTERS : 0);
+    if (index >= this.#limit || this.#characters > this.#limit * CHARACTERS_A_KEY) {
+      const limit = `${this.#limit.toLocaleString("en-US")} keys of ${CHARACTERS_A_KEY} characters`;
+      const remedy = 'Use an "id" or "timestamp" cursor without "reconcile", or split the stream by its path.';
+      throw streamError(
+        "config_error",
+        this.#stream,
+        `"snapshot" and "reconcile" hold at most ${limit} here. ${remedy}`,
+      );
+    }
+    if (index === this.#isSeen.length) {
+      const grown = new Uint8Array(index * 2);
+      grown.set(this.#isSeen);
+      this.#isSeen = grown;
+    }
+    this.#indexes.set(key, index);
+    this.#hashes.push(NaN);
+    return index;
+  }
+}

@@ -1,0 +1,182 @@
+// Tokens and links give one page at a time. Under a verified ascending order, the cursors ahead are split into
+// ranges that are read side by side and delivered in order. A range ends only on reaching a row that the next one
+// really returned, so a filter that is read in the wrong zone, or not at all, leaves no gap.
+import { distance, plus, type Cursor } from "../cursors/scale.ts";
+import { Seam } from "../cursors/seam.ts";
+import { linkedController } from "../pagination/walk.ts";
+import { canJump, readFrom, type Batch, type Batches, type Scope } from "./query.ts";
+
+/** Each range costs about one spare request. */
+const PAGES_A_RANGE = 16;
+const FEWEST_PAGES_TO_SPLIT = 6;
+const PAGES_BEFORE_SPLITTING = 3;
+const MOST_BUFFERED_BYTES = 32 << 20;
+
+interface Range {
+  from: Cursor | undefined;
+  batches: Batches;
+  buffer: Batch[];
+  isFetching: boolean;
+  /** From this cursor on, the range returns every row. */
+  coversFrom?: Cursor;
+  position?: Cursor;
+  /** How far a page advances the cursor. */
+  pageWidth: number;
+  outcome?: { reason: string } | { error: unknown };
+}
+
+export class RangeReader {
+  readonly #scope: Scope;
+  readonly #controller: AbortController;
+  readonly #splitFromMs: number;
+  readonly #ranges: Range[] = [];
+  /** No rows are expected from here on. */
+  #ceiling: Cursor | undefined;
+  #maySplit = true;
+  #pages = 0;
+  #quickestMs = Infinity;
+  #wake: () => void = () => undefined;
+
+  constructor(scope: Scope, from: Cursor | undefined, splitFromMs: number) {
+    this.#controller = linkedController(scope.listing.signal);
+    scope.listing = { ...scope.listing, signal: this.#controller.signal };
+    this.#scope = scope;
+    this.#splitFromMs = splitFromMs;
+    this.#ranges.push(this.#open(from, 0));
+  }
+
+  async *batches(): Batches {
+    const seam = new Seam();
+    try {
+      for (;;) {
+        const head = this.#ranges[0]!;
+        const batch = head.buffer.shift();
+        if (batch) {
+          // Until there is a second range, a page is asked for only once the one before has been taken in.
+          if (this.#ranges.length > 1) this.#schedule();
+          yield canJump(this.#scope) ? seam.pass(batch) : batch;
+        } else if (!head.isFetching && this.#hasHandedOver(0)) {
+          this.#ranges.shift();
+          this.#scope.hasJumped = true;
+          seam.join();
+        } else if (head.outcome) {
+          if ("error" in head.outcome) throw head.outcome.error;
+          return head.outcome.reason;
+        } else {
+          this.#schedule();
+          await new Promise<void>((resolve) => (this.#wake = resolve));
+        }
+      }
+    } finally {
+      this.#controller.abort("done");
+    }
+  }
+
+  #open(from: Cursor | undefined, pageWidth: number): Range {
+    return { from, batches: readFrom(this.#scope, from), buffer: [], isFetching: false, pageWidth };
+  }
+
+  #hasHandedOver(index: number): boolean {
+    const { position } = this.#ranges[index]!;
+    const coversFrom = this.#ranges[index + 1]?.coversFrom;
+    return position !== undefined && coversFrom !== undefined && position >= coversFrom;
+  }
+
+  /** A range that has reached the next one's start waits to hear where that one really begins. */
+  #wantsPage(index: number): boolean {
+    const { isFetching, outcome, position } = this.#ranges[index]!;
+    const next = this.#ranges[index + 1];
+    if (isFetching || outcome || this.#hasHandedOver(index)) return false;
+    return !next?.isFetching || next.coversFrom !== undefined || position === undefined || position < next.from!;
+  }
+
+  #schedule(): void {
+    const ranges = this.#ranges;
+    const buffered = ranges.flatMap(({ buffer }) => buffer).reduce((sum, { page }) => sum + page.bytes, 0);
+    const hasRoom = buffered < MOST_BUFFERED_BYTES;
+    let free =
+      Math.min(this.#scope.listing.concurrency, this.#pages + 1) - ranges.filter(({ isFetching }) => isFetching).length;
+    ranges.forEach((range, index) => {
+      const isAwaited = index === 0 && range.buffer.length === 0;
+      if (!this.#wantsPage(index) || !(isAwaited || (hasRoom && free > 0))) return;
+      free -= 1;
+      void this.#advance(range);
+    });
+    while (hasRoom && free-- > 0 && this.#split());
+  }
+
+  async #advance(range: Range): Promise<void> {
+    range.isFetching = true;
+    try {
+      const next = await range.batches.next();
+      if (next.done) range.outcome = { reason: next.value };
+      else this.#receive(range, next.value);
+    } catch (error) {
+      range.outcome = { error };
+    }
+    range.isFetching = false;
+    if (range.outcome && range.coversFrom === undefined && range !== this.#ranges[0]) {
+      if ("error" in range.outcome) this.#maySplit = false;
+      else if (this.#ceiling === undefined || range.from! < this.#ceiling) this.#ceiling = range.from;
+      this.#drop(range);
+    }
+    if (this.#ranges.length > 1 && !this.#controller.signal.aborted) this.#schedule();
+    this.#wake();
+  }
+
+  #drop(range: Range): void {
+    const index = this.#ranges.indexOf(range);
+    if (index > 0) this.#ranges.splice(index, 1);
+  }
+
+  #receive(range: Range, batch: Batch): void {
+    const { page, cursors, last, isOpaque } = batch;
+    this.#pages += 1;
+    this.#quickestMs = Math.min(this.#quickestMs, page.durationMs);
+    // Numbered pages are fetched side by side as they are, and an unchanged page shows no cursors.
+    if (isOpaque === false || page.memo) this.#maySplit = false;
+    range.buffer.push(batch);
+    const first = cursors.find((cursor) => cursor !== undefined);
+    if (first === undefined || last === undefined) return;
+    if (range.coversFrom === undefined && range !== this.#ranges[0]) {
+      const bound = this.#scope.reader.scale!.below(range.from!);
+      if (first < bound) {
+        this.#maySplit = false;
+        return this.#drop(range);
+      }
+      range.coversFrom = first > bound ? first : plus(first, 1);
+    }
+    range.pageWidth = distance(first, last);
+    range.position = last;
+    if (page.end && (this.#ceiling === undefined || last < this.#ceiling)) this.#ceiling = last;
+  }
+
+  #pagesLeft(index: number): number {
+    const { from, position, pageWidth, outcome } = this.#ranges[index]!;
+    const { scale, startedMs } = this.#scope.reader;
+    const next = this.#ranges[index + 1];
+    const start = position ?? (next ? undefined : from);
+    if (start === undefined || outcome || pageWidth <= 0) return 0;
+    const end = next?.from ?? this.#ceiling ?? (scale!.settings.type === "timestamp" ? startedMs() : undefined);
+    return end === undefined ? Infinity : distance(start, end) / pageWidth;
+  }
+
+  #split(): boolean {
+    const scope = this.#scope;
+    const isWorthIt = this.#pages >= PAGES_BEFORE_SPLITTING && this.#quickestMs >= this.#splitFromMs;
+    if (!this.#maySplit || !isWorthIt || !canJump(scope) || !scope.order.isVerified) return false;
+    // Rows are delivered in order, so a long range near the front comes before the longest.
+    const left = this.#ranges.map((_, index) => this.#pagesLeft(index));
+    const front = left.findIndex((pages) => pages > PAGES_A_RANGE * 2);
+    const index = front >= 0 ? front : left.indexOf(Math.max(...left));
+    if (left[index]! < FEWEST_PAGES_TO_SPLIT) return false;
+    const range = this.#ranges[index]!;
+    const start = range.position ?? range.from!;
+    const from = plus(start, Math.ceil(Math.min(left[index]! / 2, PAGES_A_RANGE) * range.pageWidth));
+    if (scope.reader.scale!.below(from) <= start) return false;
+    const added = this.#open(from, range.pageWidth);
+    this.#ranges.splice(index + 1, 0, added);
+    void this.#advance(added);
+    return true;
+  }
+}

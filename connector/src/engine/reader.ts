@@ -1,0 +1,140 @@
+import type { Stream } from "../config/settings.ts";
+import { renderBody, renderUrl, templateNames, type TemplateValues } from "../config/template.ts";
+import { adjacentTick } from "../config/time.ts";
+import { scaleOf, type Cursor, type Scale } from "../cursors/scale.ts";
+import { ConnectorError, streamError } from "../errors.ts";
+import type { ApiRequest } from "../http/types.ts";
+import type { Listing, Traits } from "../pagination/types.ts";
+import { createScanner } from "../records/scanner.ts";
+import type { Row, Scanner } from "../records/types.ts";
+import { cursorField, keyLocations } from "./columns.ts";
+import type { ReadContext } from "./events.ts";
+
+const NULL_INITIAL = 0x6e;
+
+export function templatesOf({ url, body = "" }: Stream): string[] {
+  return templateNames(`${url} ${body}`);
+}
+
+/** Turns a stream's settings into requests, and rows into keys and cursors. It lasts for one read. */
+export class Reader {
+  readonly context: ReadContext;
+  readonly stream: Stream;
+  readonly scale: Scale | undefined;
+  readonly traits: Traits = { pageSize: 0 };
+  /** Whether the request holds `{{cursor}}`, and `{{cursor_end}}`. */
+  readonly sendsCursor: boolean;
+  readonly sendsEnd: boolean;
+  /** The time that `{{cursor_end}}` covers. */
+  endMs = Date.now();
+  /** Rows have contradicted `incremental.order`, in this sync or an earlier one. */
+  isOrderRefuted = false;
+  /** Settled by one probe, if the server ever returns rows from below its bound. */
+  isFilterIgnored: Promise<boolean> | undefined;
+  readonly #locations: string[];
+  readonly #scan: Scanner;
+  readonly #keySlots: number[];
+  readonly #cursorSlot: number;
+  readonly #warnings = new Set<string>();
+
+  /** `extraFields` are the locations that a child stream wants from each row. */
+  constructor(context: ReadContext, stream: Stream, extraFields: readonly string[] = []) {
+    const field = cursorField(stream);
+    const marker = stream.deletes.type === "marker" ? stream.deletes.when.field : undefined;
+    const key = keyLocations(stream);
+    this.context = context;
+    this.stream = stream;
+    this.scale = scaleOf(stream.incremental);
+    this.sendsCursor = templatesOf(stream).includes("cursor");
+    this.sendsEnd = templatesOf(stream).includes("cursor_end");
+    this.#locations = [...new Set([...key, field, marker, ...extraFields])].filter(
+      (location) => location !== undefined,
+    );
+    this.#scan = createScanner({ records: stream.records, rowFields: this.#locations });
+    this.#keySlots = key.map((location) => this.slotOf(location));
+    this.#cursorSlot = field === undefined ? -1 : this.slotOf(field);
+  }
+
+  /** Rows written after this time may have been missed, by the server's clock. */
+  readonly startedMs = (): number =>
+    Math.min(this.traits.startedMs ?? Date.now(), this.sendsEnd ? this.endMs : Infinity);
+
+  /** The key's parts as JSON, separated by tabs. */
+  readonly keyOf = (row: Row): string | undefined => {
+    if (!this.hasKey(row)) return undefined;
+    const slots = this.#keySlots;
+    return slots.length === 1 ? keyPart(row, slots[0]!) : slots.map((slot) => keyPart(row, slot)).join("\t");
+  };
+
+  hasKey(row: Row): boolean {
+    for (const slot of this.#keySlots) if (isSet(row, slot)) return true;
+    return false;
+  }
+
+  slotOf(location: string): number {
+    return this.#locations.indexOf(location);
+  }
+
+  cursorOf(row: Row): Cursor | undefined {
+    const slot = this.#cursorSlot;
+    if (slot < 0) return undefined;
+    const cursor = isSet(row, slot) ? this.scale?.read(row.body, row.valueStart(slot), row.valueEnd(slot)) : undefined;
+    if (cursor === undefined)
+      this.warnOnce("undated", () => `${this.cursorFault(row)} Such rows are compared by hash on every sync.`);
+    return cursor;
+  }
+
+  /** Why a row has no cursor. */
+  cursorFault(row: Row): string {
+    const subject = `"incremental.field" ("${cursorField(this.stream)}")`;
+    if (!isSet(row, this.#cursorSlot)) return `a row has no value at ${subject}.`;
+    const value = row.json(this.#cursorSlot)!.slice(0, 60);
+    return this.stream.incremental.type === "id"
+      ? `${subject} is ${value}, which is not an integer. Use the type "timestamp" or "snapshot".`
+      : `${subject} is ${value}, which is not a known way to write a time. Set "incremental.field_format".`;
+  }
+
+  /** The bounds that include every row from one cursor to another, or to the present. */
+  bounds(from: Cursor | undefined, to?: Cursor): TemplateValues {
+    const { scale } = this;
+    if (!scale) return {};
+    const { settings } = scale;
+    const hasEnd = this.sendsEnd && settings.type === "timestamp";
+    return {
+      cursor: from === undefined || !this.sendsCursor ? undefined : scale.render(scale.below(from)),
+      cursor_end: hasEnd ? scale.render(adjacentTick(Number(to ?? this.endMs), 1, settings)) : undefined,
+    };
+  }
+
+  query(values: TemplateValues): ApiRequest {
+    const { name, method, url, body, headers } = this.stream;
+    try {
+      return { method, url: renderUrl(url, values), headers, body: body && renderBody(body, values) };
+    } catch (error) {
+      throw error instanceof ConnectorError ? streamError(error.failureType, name, error.message) : error;
+    }
+  }
+
+  listing(signal: AbortSignal, options: Partial<Pick<Listing, "memos" | "isIdle" | "concurrency">> = {}): Listing {
+    const { client, settings } = this.context;
+    const { memos, isIdle = () => false, concurrency = settings.limits.concurrency } = options;
+    const { stream, traits, keyOf } = this;
+    return { stream, client, scan: this.#scan, traits, signal, concurrency, memos, keyOf, isIdle };
+  }
+
+  warnOnce(kind: string, problem: () => string): void {
+    if (this.#warnings.has(kind)) return;
+    this.#warnings.add(kind);
+    this.context.reporter.log("WARN", `Stream "${this.stream.name}": ${problem()}`);
+  }
+}
+
+function isSet(row: Row, slot: number): boolean {
+  const start = row.valueStart(slot);
+  return start >= 0 && row.body[start] !== NULL_INITIAL;
+}
+
+function keyPart(row: Row, slot: number): string {
+  const json = row.json(slot) ?? "null";
+  return json.startsWith("{") || json.startsWith("[") ? json.replace(/[\t\r\n]/g, "") : json;
+}

@@ -1,0 +1,148 @@
+import LinkHeader from "http-link-header";
+import { holds, isTruthy } from "../config/condition.ts";
+import type { TemplateValue } from "../config/template.ts";
+import { streamError } from "../errors.ts";
+import type { ApiRequest, ApiResponse } from "../http/types.ts";
+import { jsonToText } from "../records/values.ts";
+import { signOfPaging } from "./envelope.ts";
+import { createJudge, type Judged } from "./judge.ts";
+import { conditionalHeaders, validatorOf, type PageMemo } from "./memos.ts";
+import { ResponseView } from "./response.ts";
+import type { Listing, Page } from "./types.ts";
+
+const NOT_MODIFIED = 304;
+const RANGE_NOT_SATISFIABLE = 416;
+
+function linkHeaderNext({ headers }: ApiResponse): string | undefined {
+  return headers.link ? LinkHeader.parse(headers.link).rel("next")[0]?.uri : undefined;
+}
+
+function nextOf({ stream: { pagination }, client }: Listing, view: ResponseView): TemplateValue | undefined {
+  if (pagination.type === "token") {
+    const json = view.json(pagination.from);
+    const text = jsonToText(json);
+    return text && json !== "false" ? { text, unquoted: !json?.startsWith('"') } : undefined;
+  }
+  if (pagination.type !== "link" && pagination.type !== "auto") return undefined;
+  const from = pagination.type === "link" ? pagination.from : undefined;
+  const link = from === undefined || /^header:link$/i.test(from) ? linkHeaderNext(view.response) : view.text(from);
+  return link && link !== "false" ? { text: client.withoutCredentials(link, view.response.url) } : undefined;
+}
+
+/** Also reads a Content-Range, `0-24/3573`. */
+function totalOf(text: string | undefined): number | undefined {
+  const digits = /(?:^|\/)(\d+)$/.exec(text ?? "")?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+function endOf({ stream: { pagination } }: Listing, { view, action }: Judged, hasNext: boolean): string | undefined {
+  const { type, more, done } = pagination;
+  if (action === "end") return "a response rule ended it";
+  if (type === "none") return 'pagination is "none"';
+  if (done && holds(done, view)) return 'the "done" condition holds';
+  if (more !== undefined && view.json(more) !== undefined && !isTruthy(view.text(more))) return `"${more}" is false`;
+  if (type === "page" || type === "offset" || hasNext) return undefined;
+  return type === "token" ? "the response has no next token" : "the response has no next link";
+}
+
+/** A response may end the listing only because the config looks for the next page in the wrong place. */
+function refuseFalseEnd({ stream }: Listing, { view, scanned }: Judged, page: Page, isFirst: boolean): void {
+  const { pagination, incremental } = stream;
+  const from = "from" in pagination ? pagination.from : undefined;
+  const remedy =
+    pagination.type === "auto"
+      ? 'Set "pagination" to the way that the API pages, or to {"type": "none"} if it does not.'
+      : 'Check "pagination.from".';
+  let sign = page.promisesMore ? pagination.more : undefined;
+  if (
+    sign === undefined &&
+    isFirst &&
+    scanned?.found === "array" &&
+    (from === undefined || view.json(from) === undefined)
+  ) {
+    const syncToken = incremental.type === "token" ? incremental.from : undefined;
+    const headerLink = linkHeaderNext(view.response) && "header:Link";
+    sign = headerLink ?? signOfPaging(scanned.envelope(), view.response.headers, page.count, syncToken);
+  }
+  if (sign === undefined) return;
+  const problem = `"${sign}" in the response shows that more pages exist, but no next page was found.`;
+  throw streamError("config_error", stream.name, `${problem} ${remedy}`);
+}
+
+function pageOf(listing: Listing, request: ApiRequest, judged: Judged, isFirst: boolean): Page {
+  const { pagination, incremental } = listing.stream;
+  const { view, scanned, action } = judged;
+  const { response } = view;
+  const rows = scanned?.rows ?? [];
+  const next = scanned && nextOf(listing, view);
+  const end =
+    scanned?.found === "object" && !next ? "the response is one object" : endOf(listing, judged, next !== undefined);
+  const page: Page = {
+    request,
+    rows,
+    count: rows.length,
+    bytes: response.body.length,
+    durationMs: response.durationMs,
+    next,
+    end,
+    promisesMore: pagination.more !== undefined && isTruthy(view.text(pagination.more)),
+    total: pagination.total === undefined ? undefined : totalOf(view.text(pagination.total)),
+    restarts: action === "restart",
+    syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
+    hasLinkHeader: response.headers.link !== undefined,
+    validator: scanned && !action ? validatorOf(response) : undefined,
+  };
+  if (!action && end?.startsWith("the response has no next")) refuseFalseEnd(listing, judged, page, isFirst);
+  return page;
+}
+
+function unchangedPage(listing: Listing, request: ApiRequest, view: ResponseView, memo: PageMemo): Page {
+  // A validator speaks for the body, so a link in the headers of the 304 is the newer word.
+  const next = (memo.end && listing.stream.pagination.done ? undefined : nextOf(listing, view)) ?? memo.next;
+  return {
+    request,
+    rows: [],
+    count: memo.count,
+    bytes: 0,
+    durationMs: view.response.durationMs,
+    next,
+    end: memo.end && next?.text === memo.next?.text ? "the last page is unchanged" : undefined,
+    promisesMore: false,
+    restarts: false,
+    hasLinkHeader: view.response.headers.link !== undefined,
+    validator: memo.validator,
+    memo,
+  };
+}
+
+export interface FetchOptions {
+  isFirst?: boolean;
+  /** The rows are needed even if they have not changed. */
+  unconditional?: boolean;
+}
+
+export async function fetchPage(listing: Listing, request: ApiRequest, options: FetchOptions = {}): Promise<Page> {
+  const { stream, client, signal, traits } = listing;
+  const memo = options.unconditional ? undefined : listing.memos?.find(request);
+  const judge = createJudge(listing);
+  const sent = memo ? { ...request, headers: { ...request.headers, ...conditionalHeaders(memo.validator) } } : request;
+  const judged = await client.send<Judged>(sent, {
+    stream: stream.name,
+    signal,
+    judge(response) {
+      const view = new ResponseView(response, listing.scan);
+      const isPastEnd = response.status === RANGE_NOT_SATISFIABLE && !options.isFirst;
+      return isPastEnd || (memo && response.status === NOT_MODIFIED)
+        ? { kind: "accept", value: { view } }
+        : judge(view);
+    },
+  });
+  const { headers, status, durationMs } = judged.view.response;
+  traits.startedMs ??= (Date.parse(headers.date ?? "") || Date.now()) - Math.floor(durationMs / 1000) * 1000;
+  const page =
+    memo && status === NOT_MODIFIED
+      ? unchangedPage(listing, request, judged.view, memo)
+      : pageOf(listing, request, judged, options.isFirst ?? false);
+  traits.pageSize = Math.max(traits.pageSize, page.count);
+  return page;
+}

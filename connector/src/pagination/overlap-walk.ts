@@ -1,0 +1,196 @@
+// Pages by position. Each page must hold an unchanged row that was already passed: that proves that nothing slipped
+// between them, whichever was fetched first, so pages can be fetched side by side.
+import { HttpStatusError } from "../http/errors.ts";
+import type { ApiRequest } from "../http/types.ts";
+import { fetchPage } from "./fetch-page.ts";
+import { requestFor, slotHolding, type Positions, type Slot } from "./positions.ts";
+import { Prefetch } from "./prefetch.ts";
+import { indexesFrom, isSamePage, markOf, tailOf, type Trail } from "./trail.ts";
+import { obeyRestartRule, refuseEndBeforeTotal, resultCapReached } from "./truncation.ts";
+import type { Listing, Page, Step } from "./types.ts";
+
+/** Smaller numbered pages so often end at a common multiple of all sizes that reading twice is cheaper. */
+const SMALLEST_NUMBERED_PAGE = 7;
+const MOST_STEPS_WITHOUT_ROWS = 40;
+const MOST_MISSES_BEFORE_FIRST_OVERLAP = 2;
+
+interface Placed {
+  slot: Slot;
+  page: Page;
+}
+
+export function canOverlap({ traits }: Listing, { unit, sizeParam, size = Infinity }: Positions, first: Page): boolean {
+  if (traits.refusesOverlap) return false;
+  if (unit === "offset") return first.count >= 2;
+  return sizeParam !== undefined && first.count >= SMALLEST_NUMBERED_PAGE && first.count <= size;
+}
+
+export class OverlapWalk {
+  readonly #listing: Listing;
+  readonly #positions: Positions;
+  readonly #trail: Trail;
+  readonly #prefetch: Prefetch;
+  readonly #first: Page;
+  /** The server may cap pages below the size asked for, so this is the most that it has been seen to give. */
+  #size: number;
+  #overlap = 1;
+  #current: Placed;
+  #hasOverlapped = false;
+  #misses = 0;
+
+  constructor(listing: Listing, positions: Positions, trail: Trail, first: Page) {
+    this.#listing = listing;
+    this.#positions = positions;
+    this.#trail = trail;
+    this.#prefetch = new Prefetch(listing);
+    this.#first = first;
+    this.#size = first.count;
+    this.#current = { slot: { start: 0, size: first.count }, page: first };
+  }
+
+  /** Returns why paging stopped, or `undefined` if this server's pages cannot be made to overlap. */
+  async *steps(): AsyncGenerator<Step, string | undefined> {
+    for (let stepsWithoutRows = 0; stepsWithoutRows < MOST_STEPS_WITHOUT_ROWS;) {
+      const previous = this.#current;
+      obeyRestartRule(this.#listing, previous.page);
+      const stated = this.#statedEnd(previous);
+      if (stated) return this.#finish(stated);
+      const next = await this.#fetchNext().catch((error: unknown) => {
+        const mayDislikePosition = error instanceof HttpStatusError && error.failureType === "config_error";
+        if (this.#hasOverlapped || !mayDislikePosition) throw error;
+      });
+      if (!next || (this.#positions.unit === "page" && next.page.count > next.slot.size)) return undefined;
+      if (next.page.count === 0) obeyRestartRule(this.#listing, next.page);
+      if (this.#confirmsShortPage(previous, next.page))
+        return this.#finish("a short page was followed by no more rows");
+      let step = await this.#join(next);
+      if (step) {
+        this.#hasOverlapped = true;
+        this.#current = next;
+      } else {
+        if (!this.#hasOverlapped && ++this.#misses >= MOST_MISSES_BEFORE_FIRST_OVERLAP) return undefined;
+        step = await this.#stepBack();
+      }
+      const { slot, page } = this.#current;
+      this.#trail.add(page);
+      this.#size = Math.max(this.#size, page.count);
+      const isNothingNew = page.memo
+        ? tailOf(this.#listing, page) === tailOf(this.#listing, previous.page)
+        : step.fresh.length === 0;
+      yield step;
+      const isOnlyOverlap = page === next.page && page.count <= endOf(previous) - slot.start && page.count < slot.size;
+      if (isNothingNew && isOnlyOverlap && !page.promisesMore && !page.restarts) {
+        return this.#finish("a page held nothing after the last row");
+      }
+      if (
+        isNothingNew &&
+        page.count === this.#first.count &&
+        isSamePage(this.#listing, page, this.#first) &&
+        slot.start > 0
+      ) {
+        return undefined;
+      }
+      stepsWithoutRows = isNothingNew ? stepsWithoutRows + 1 : 0;
+    }
+    return undefined;
+  }
+
+  #statedEnd({ slot, page }: Placed): string | undefined {
+    const { traits, stream } = this.#listing;
+    if (slot.start + page.count >= (stream.maxResults ?? Infinity)) throw resultCapReached(this.#listing);
+    if (page.end || page.promisesMore) return page.end;
+    if (page.total === slot.start + page.count) return (page.end = 'the rows reach "total"');
+    const isWellShort = page.count <= traits.pageSize / 2 && slot.size > 1;
+    return isWellShort && tailOf(this.#listing, page) === traits.lastRow
+      ? "a short page ends as the last sync did"
+      : undefined;
+  }
+
+  #finish(reason: string): string {
+    const { slot, page } = this.#current;
+    refuseEndBeforeTotal(this.#listing, page.total, slot.start + slot.size);
+    this.#listing.traits.lastRow = tailOf(this.#listing, page);
+    return reason;
+  }
+
+  /** Some servers answer a page past the end with the last page again. */
+  #confirmsShortPage({ slot, page }: Placed, next: Page): boolean {
+    if (page.count >= slot.size || page.promisesMore || next.promisesMore || this.#positions.unit !== "page")
+      return false;
+    return next.count === 0 || isSamePage(this.#listing, page, next);
+  }
+
+  #slotAfter(end: number): Slot {
+    const limit = this.#listing.stream.maxResults ?? Infinity;
+    const slot = slotHolding(this.#positions, Math.max(0, end - this.#overlap), this.#size, limit);
+    // No page size straddles a position that all of them divide.
+    return slot.start + slot.size > end
+      ? slot
+      : slotHolding(this.#positions, Math.min(end, limit - 1), this.#size, limit);
+  }
+
+  #request(slot: Slot): ApiRequest {
+    return slot.start === 0 ? this.#first.request : requestFor(this.#positions, slot);
+  }
+
+  async #fetchNext(): Promise<Placed> {
+    const { slot: last, page } = this.#current;
+    const isShort = page.count < last.size;
+    // A numbered page can be short because the server hid some of its rows, which still take up their positions.
+    const end = this.#positions.unit === "page" ? last.start + last.size : last.start + page.count;
+    const slot = this.#slotAfter(end);
+    const limit = Math.min(page.total ?? Infinity, this.#listing.stream.maxResults ?? Infinity);
+    const upcoming: ApiRequest[] = [];
+    const depth = isShort ? 0 : this.#prefetch.depth(page.total !== undefined);
+    for (let ahead = slot; upcoming.length < depth && ahead.start + ahead.size < limit;) {
+      ahead = this.#slotAfter(ahead.start + ahead.size);
+      upcoming.push(this.#request(ahead));
+    }
+    return { slot, page: await this.#prefetch.take(this.#request(slot), upcoming) };
+  }
+
+  async #join(next: Placed): Promise<Step | undefined> {
+    const { slot, page } = next;
+    const previous = this.#current;
+    const shared = endOf(previous) - slot.start;
+    const anchor = tailOf(this.#listing, previous.page);
+    const isInPlace = (row: Page["rows"][number], index: number): boolean => {
+      const earlier = previous.page.rows.at(index - shared);
+      const mark = markOf(this.#listing, row);
+      return earlier ? mark === markOf(this.#listing, earlier) : index < shared - 1 || mark === anchor;
+    };
+    if (shared > 0 && page.rows.length >= shared && page.rows.slice(0, shared).every(isInPlace)) {
+      return { page, fresh: indexesFrom(shared, page), anchor };
+    }
+    if (slot.start === 0 || this.#trail.touches(page))
+      return { page, fresh: this.#trail.freshIn(page), anchor: page.memo && anchor };
+    if (slot.start !== previous.slot.start + previous.slot.size) return undefined;
+    // The pages could not overlap, so the same two must be seen to meet again.
+    for (const { page: earlier } of [previous, next]) {
+      if (!isSamePage(this.#listing, earlier, await fetchPage(this.#listing, earlier.request))) return undefined;
+    }
+    if (page.count === 0) page.end ??= "a page was empty";
+    return { page, fresh: indexesFrom(0, page), before: previous.page.rows.at(-1) };
+  }
+
+  /** Goes back, ever further, to a page that holds a passed row. The first page needs none. */
+  async #stepBack(): Promise<Step> {
+    this.#prefetch.forget();
+    this.#overlap = Math.min(this.#overlap * 2, Math.ceil(this.#size / 4));
+    const end = endOf(this.#current);
+    const limit = this.#listing.stream.maxResults ?? Infinity;
+    for (let distance = Math.ceil(this.#size / 2); ; distance *= 2) {
+      const found = slotHolding(this.#positions, Math.max(0, end - distance), this.#size, limit);
+      const slot = found.start === 0 ? { start: 0, size: this.#size } : found;
+      const page = await fetchPage(this.#listing, this.#request(slot), { unconditional: true });
+      if (slot.start > 0 && !this.#trail.touches(page)) continue;
+      if (page.count === 0) page.end ??= "the first page is empty";
+      this.#current = { slot, page };
+      return { page, fresh: this.#trail.freshIn(page) };
+    }
+  }
+}
+
+function endOf({ slot, page }: Placed): number {
+  return slot.start + page.count;
+}

@@ -1,0 +1,44 @@
+import type { ApiRequest } from "../http/types.ts";
+import { fetchPage } from "./fetch-page.ts";
+import { requestId } from "./request.ts";
+import type { Listing, Page } from "./types.ts";
+
+const MOST_BYTES_AHEAD = 32 << 20;
+
+/** Fetches the pages that a walk expects to need. A failure counts only if its page is taken. */
+export class Prefetch {
+  readonly #listing: Listing;
+  #pending = new Map<number, Promise<Page>>();
+  #taken = 0;
+  #pageBytes = 0;
+
+  constructor(listing: Listing) {
+    this.#listing = listing;
+  }
+
+  /** Guessing starts slowly, so that a short list costs no spare requests. Pages known to exist cost none anyway. */
+  depth(pagesExist: boolean): number {
+    const { concurrency } = this.#listing;
+    const wanted = pagesExist && concurrency > 1 ? concurrency + 1 : Math.min(concurrency - 1, this.#taken - 1);
+    return Math.max(0, Math.min(wanted, Math.floor(MOST_BYTES_AHEAD / (this.#pageBytes + 1))));
+  }
+
+  async take(request: ApiRequest, upcoming: readonly ApiRequest[]): Promise<Page> {
+    const [first, ...others] = [request, ...upcoming].map((wanted) => {
+      const id = requestId(wanted);
+      const page = this.#pending.get(id) ?? fetchPage(this.#listing, wanted);
+      page.catch(() => undefined);
+      return [id, page] as const;
+    });
+    this.#pending = new Map(others);
+    const page = await first![1];
+    this.#taken += 1;
+    this.#pageBytes = page.bytes;
+    return page;
+  }
+
+  /** Pages fetched before a shift say nothing of the list after it. */
+  forget(): void {
+    this.#pending.clear();
+  }
+}
