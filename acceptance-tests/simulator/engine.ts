@@ -1,9 +1,8 @@
 // Bundles the engine for the simulator, with no sleeps between retries and, on request, without a safety mechanism.
 import { mkdtemp, readFile, rm } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { build, type Plugin } from "esbuild";
 import type { Mechanism } from "./mechanisms.ts";
 
@@ -47,19 +46,20 @@ export async function loadEngine(patches: Mechanism[] = []): Promise<Engine> {
       ),
   };
   const folder = await mkdtemp(join(tmpdir(), "highwater-engine-"));
-  const outfile = join(folder, "engine.cjs");
+  const outfile = join(folder, "engine.mjs");
   try {
     await build({
       entryPoints: [fileURLToPath(new URL("engine-entry.ts", import.meta.url))],
       outfile,
       bundle: true,
-      format: "cjs",
+      format: "esm",
+      banner: { js: 'import{createRequire as __cr}from"node:module";const require=__cr(import.meta.url);' },
       platform: "node",
       mainFields: ["module", "main"],
       logLevel: "error",
       plugins: [noSleeps, patch],
     });
-    return createRequire(import.meta.url)(outfile);
+    return await import(pathToFileURL(outfile).href);
   } finally {
     await rm(folder, { recursive: true });
   }

@@ -24,6 +24,7 @@ export function takingTurns(client: ApiClient, { salt, concurrency, latencyMs }:
 
   return {
     withoutCredentials: (url, base) => client.withoutCredentials(url, base),
+    holdsSecret: (text) => client.holdsSecret(text),
     close: () => client.close(),
     send: (request, options) =>
       new Promise((resolve) => {
