@@ -214,7 +214,11 @@ export class IncrementalRead {
       ...(this.#reader.scale && !overflow && !saved.overflow && !this.#progress.hasFutureFloor
         ? []
         : [position, parents]),
-      ...[overflow?.sinceMs, reconciledMs, isPartial, refutedOrder, table?.keys],
+      overflow?.sinceMs,
+      reconciledMs,
+      isPartial,
+      refutedOrder,
+      table?.keys,
     ];
     const before = essence(saved);
     const isIdle = this.#delivered === 0 && !this.#hasCheckpointed && saved.hints !== undefined;

@@ -1,15 +1,39 @@
-import xxhash from "xxhash-wasm";
+import { viewOf } from "./syntax.ts";
 import type { Row } from "./types.ts";
 
-// Hashes are stored in state, so the function (XXH64, its top 53 bits) is part of the state format.
-const hasher = await xxhash();
+let viewed: Buffer | undefined;
+let view: DataView;
+
+/**
+ * 53 bits, so that a hash is an ordinary number. It is part of the state format. Node's own hashes cost a native call
+ * and a copy for each row, and WebAssembly ones cannot be loaded synchronously.
+ */
+function hashSpan(bytes: Buffer, start: number, end: number): number {
+  if (bytes !== viewed) [viewed, view] = [bytes, viewOf(bytes)];
+  const words = view;
+  let a = end - start;
+  let b = 0x165667b1;
+  let at = start;
+  // Two further rounds on empty words let the last bytes reach every bit.
+  for (const stop = end + 8; at < stop; at += 4) {
+    let word = 0;
+    if (at + 4 <= end) word = words.getInt32(at, true);
+    else for (let index = at; index < end; index++) word = (word << 8) | bytes[index]!;
+    a = Math.imul(a ^ word, 0x9e3779b1);
+    a ^= a >>> 15;
+    b = Math.imul(b + a, 0x85ebca77);
+    b ^= b >>> 13;
+  }
+  return (b >>> 0) * 2 ** 21 + (a >>> 11);
+}
 
 export function hashText(text: string): number {
-  return Number(hasher.h64(text) >> 11n);
+  const bytes = Buffer.from(text);
+  return hashSpan(bytes, 0, bytes.length);
 }
 
 export function hashRow({ body, start, end }: Row): number {
-  return Number(hasher.h64Raw(new Uint8Array(body.buffer, body.byteOffset + start, end - start)) >> 11n);
+  return hashSpan(body, start, end);
 }
 
 /** Makes a hash particular to a second one, such as a parent's. A `salt` of 0 leaves it as it is. */
