@@ -22,21 +22,18 @@ export function takingTurns(client: ApiClient, { salt, concurrency, latencyMs }:
     running = false;
   }
 
-  return {
-    withoutCredentials: (url, base) => client.withoutCredentials(url, base),
-    holdsSecret: (text) => client.holdsSecret(text),
-    close: () => client.close(),
-    send: (request, options) =>
-      new Promise((resolve) => {
-        waiting.push(async () => {
-          const outcome = client.send(request, {
-            ...options,
-            judge: (response) => options.judge({ ...response, durationMs: latencyMs }),
-          });
-          await Promise.allSettled([outcome]);
-          waiting.unshift(() => resolve(outcome));
+  const send = client.send.bind(client);
+  client.send = (request, options) =>
+    new Promise((resolve) => {
+      waiting.push(async () => {
+        const outcome = send(request, {
+          ...options,
+          judge: (response) => options.judge({ ...response, durationMs: latencyMs }),
         });
-        void takeTurns();
-      }),
-  };
+        await Promise.allSettled([outcome]);
+        waiting.unshift(() => resolve(outcome));
+      });
+      void takeTurns();
+    });
+  return client;
 }
