@@ -2,6 +2,7 @@ import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
 import manifest from "../../../package.json" with { type: "json" };
 import { describeFailure } from "./failure.ts";
+import { init } from "./init.ts";
 import { preview } from "./preview.ts";
 import { spec } from "./spec.ts";
 import { validate } from "./validate.ts";
@@ -31,6 +32,7 @@ async function main(): Promise<void> {
     .parserConfiguration({ "dot-notation": false })
     .usage("$0 <command>\n\nSyncs any JSON REST API incrementally.")
     .command(spec)
+    .command(init)
     .command(validate)
     .command(preview)
     .demandCommand(1, "Name a command")

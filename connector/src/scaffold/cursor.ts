@@ -103,8 +103,16 @@ function judge(
     updates,
     (time) => Number(/gmt|utc/i.test(time.location)) + latest(time) / rows.length / 2 - depthOf(time.location),
   );
-  if (update?.isComplete)
-    return [timeCursor(update.location, true), "It is named as an update time, and every row has one."];
+  if (update?.isComplete) {
+    const { location } = update;
+    const isLocal = /^"[\d-]{10}[T ][\d:.]+"$/.test(rows[0]?.fields.get(location) ?? "") && !/gmt|utc/i.test(location);
+    const zone = `The time zone of ${location}. If it is not UTC, set incremental.field_timezone.`;
+    return [
+      timeCursor(location, true),
+      "It is named as an update time, and every row has one.",
+      isLocal ? zone : undefined,
+    ];
+  }
   if (update) return compare(`Some rows have no ${update.location}.`);
 
   const stamp = times.find(

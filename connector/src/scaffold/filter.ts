@@ -7,9 +7,11 @@ import type { Endpoint } from "./endpoint.ts";
 import { camelCase, ID_FILTER_PARAMS, leafOf, ranked, snakeCase, stemOf, unique } from "./names.ts";
 import type { SampleRow } from "./page.ts";
 import type { Params } from "./query.ts";
+import type { SizedRoute } from "./route.ts";
 import { search } from "./search.ts";
 import { UPDATE_WORD } from "./times.ts";
-import { walk, type Route, type Sample } from "./walk.ts";
+import { isCounter } from "./turners.ts";
+import { walk, type Sample } from "./walk.ts";
 
 export const CURSOR = "{{cursor}}";
 
@@ -28,7 +30,7 @@ export interface Filter extends Guess {
 
 export interface Subject {
   endpoint: Endpoint;
-  route: Route;
+  route: SizedRoute;
   sample: Sample;
   cursor: FieldCursor;
   rivals: FieldCursor[];
@@ -115,6 +117,28 @@ function boundFor(value: bigint, format: string | undefined): { text: string; at
   return { text: formatInstant(at, writing), at: BigInt(at) };
 }
 
+/** A next link may leave the filter out, and a server may refuse it beside a token. */
+async function holdsAcrossPages(
+  { endpoint, route, sample, cursor }: Subject,
+  filter: Params,
+  bound: bigint,
+): Promise<boolean> {
+  const { turner, sizeParam } = route;
+  if (!turner || isCounter(turner)) return true;
+  const size = sizeParam && route.start ? { [sizeParam]: String(route.start.rows.length) } : {};
+  const { rows, pages, isWhole, overrun } = await walk(
+    endpoint,
+    { turner, params: { ...route.params, ...size, ...filter } },
+    2,
+  );
+  const idsOf = (list: SampleRow[]): string[] =>
+    endpoint.idsOf({ rows: list.filter((row) => cursor.valueOf(row) !== bound) });
+  const due = idsOf(sample.rows.filter((row) => (cursor.valueOf(row) ?? 0n) > bound));
+  const given = idsOf(rows).slice(0, due.length);
+  const isComplete = isWhole ? given.length === due.length : pages.length === 2;
+  return !overrun && isComplete && given.every((id, index) => id === due[index]);
+}
+
 export async function findFilter(subject: Subject, taken: (string | undefined)[]): Promise<Filter | undefined> {
   const { endpoint, route, sample, cursor, rivals } = subject;
   const valueOf = (row: SampleRow): bigint => cursor.valueOf(row) ?? 0n;
@@ -180,7 +204,11 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
         return hasAllDue(result.rows) && !hasOlder(result.rows) ? { ...guess, format, params, result } : undefined;
       },
     });
-    if (filter) return filter;
+    if (filter) {
+      const middle = steps[route.sizeParam === undefined ? 0 : Math.floor(steps.length / 3)] ?? 0n;
+      const { text, at } = boundFor(middle, format);
+      return (await holdsAcrossPages(subject, paramsFor(filter, text), at)) ? filter : undefined;
+    }
     // Where each guess costs a request, another format is worth trying only for a name that the server knows.
     if (endpoint.isStrict) guesses = recognised;
   }

@@ -5,11 +5,16 @@ import { CURSOR, findFilter, type Filter, type Subject } from "./filter.ts";
 import { findAscendingSort, naturalOrder, type Ordering } from "./order.ts";
 import { Query, type Params } from "./query.ts";
 import type { Finding, StreamConfig } from "./result.ts";
+import { looksPaged } from "./route.ts";
 import { integerAt, syncTokensOf } from "./signs.ts";
+import { directionOf } from "./times.ts";
 
 type Listing = Pick<Subject, "endpoint" | "route" | "sample">;
 
-export interface IncrementalChoice extends Pick<StreamConfig, "incremental" | "pagination" | "deletes"> {
+export interface IncrementalChoice extends Pick<
+  StreamConfig,
+  "incremental" | "pagination" | "deletes" | "max_results"
+> {
   /** To add to the path. */
   params: Params;
   findings: Finding[];
@@ -41,6 +46,12 @@ async function findOrder(subject: Subject, filter: Filter | undefined): Promise<
   const isFixed = turner?.type === "token" && turner.from.startsWith("last:");
   if (natural?.direction === "ascending" || isFixed) return natural;
   return (await findAscendingSort(subject)) ?? natural;
+}
+
+/** A filter that brings rows that the plain list lacks shows the list to be cut short. */
+function showsUnseenRows({ endpoint, sample }: Listing, { result }: Filter): boolean {
+  const seen = new Set(endpoint.idsOf(sample));
+  return endpoint.idsOf(result).some((id) => !seen.has(id));
 }
 
 function orderFinding(cursor: FieldCursor, { direction, params }: Ordering): Finding {
@@ -114,7 +125,12 @@ export async function findIncremental(
     ...Object.keys(params),
     turner && "param" in turner ? turner.param : undefined,
   ]);
-  const order = await findOrder(subject, filter);
+  const isCapped = filter !== undefined && !turner && looksPaged(listing.endpoint) && showsUnseenRows(listing, filter);
+  // Asking again from the last cursor is then the only way on, so an order that merely looks right is tried.
+  const looksAscending = directionOf(listing.sample.rows.map((row) => cursor.valueOf(row))) === "ascending";
+  const order =
+    (await findOrder(subject, filter)) ??
+    (isCapped && looksAscending ? { direction: "ascending", params: {} } : undefined);
   // A bound that is still in the URL is one that the user meant, or that the server insists on.
   const kept = filter && listing.endpoint.address.query.get(filter.name);
   const needsStart = filter && filter.template !== CURSOR;
@@ -126,6 +142,7 @@ export async function findIncremental(
       ...(filter?.format !== undefined && filter.format !== "iso" && { format: filter.format }),
       order: order?.direction,
     },
+    max_results: isCapped ? listing.sample.rows.length : undefined,
     pagination: underFilter(pagination, listing, filter),
     params: { ...order?.params, ...(filter && { [filter.name]: filter.template }) },
     findings: [finding, filterFinding(cursor, filter), ...(order ? [orderFinding(cursor, order)] : [])],

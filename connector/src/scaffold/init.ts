@@ -20,7 +20,7 @@ export interface InitRequest {
   overrides: Overrides;
   isDryRun: boolean;
   env: Environment;
-  connect(loaded: LoadedConfig): ReadContext;
+  connect: (loaded: LoadedConfig) => ReadContext;
 }
 
 function streamOf({ settings }: LoadedConfig, name: string): Stream {

@@ -82,6 +82,14 @@ export function likelyKey(rows: readonly SampleRow[], resource: string): string 
   return rankedKeys(rows, resource).find(({ location, score }) => score > 2 && isUnique(rows, [location]))?.location;
 }
 
+/** Single words, or serial numbers with few gaps. Times and amounts are unique only by chance. */
+function holdsLabels(rows: readonly SampleRow[], location: string): boolean {
+  const values = rows.map((row) => row.fields.get(location) ?? "");
+  if (values.every((json) => /^"(?!\d{4}-\d\d-\d\d|\d+\.\d+")[^\s"]+"$/.test(json))) return true;
+  const numbers = values.map((json) => (/^\d{1,9}$/.test(json) ? Number(json) : NaN)).sort((a, b) => a - b);
+  return !numbers.includes(NaN) && (numbers.at(-1) ?? 0) - (numbers[0] ?? 0) < 2 * rows.length;
+}
+
 function pairsOf(parts: string[]): string[][] {
   return parts.flatMap((first, index) => parts.slice(index + 1).map((second) => [first, second]));
 }
@@ -103,13 +111,7 @@ function choice(key: string[], why: string, alternatives: string[], unknowns: st
 export function chooseKey(rows: readonly SampleRow[], resource: string, given?: string[]): KeyChoice {
   const candidates = rankedKeys(rows, resource);
   const singles = candidates.filter(({ location }) => isUnique(rows, [location]));
-  const plain = locationsOf(rows).filter(
-    (at) =>
-      depthOf(at) === 0 &&
-      isUnique(rows, [at]) &&
-      rows.every((row) => /^"[^\s"]+"$/.test(row.fields.get(at) ?? "")) &&
-      !/\d{4}-\d\d-\d\d[T ]/.test(rows[0]?.fields.get(at) ?? ""),
-  );
+  const plain = locationsOf(rows).filter((at) => depthOf(at) === 0 && isUnique(rows, [at]) && holdsLabels(rows, at));
   const alternatives = unique([...singles.map(({ location }) => location), ...plain]);
   const evidence = rows.length === 1 ? "in the only row" : `and different in all ${rows.length} rows read`;
   if (given) {
@@ -142,9 +144,10 @@ export function chooseKey(rows: readonly SampleRow[], resource: string, given?: 
   const isPartial = (location: string): boolean => !isUnique(rows, [location]);
   const pair = pairsOf(parts.filter(isPartial)).find((key) => isUnique(rows, key));
   if (pair) return doubtful(pair, `Neither is unique alone. Together they are set ${evidence}.`);
-  const [word] = plain;
-  if (word && rows.length >= CONVINCING_ROWS)
-    return doubtful([word], `No field is named like a key, but this one is set ${evidence}.`);
+  const word = plain.find(
+    (at) => rows.length >= CONVINCING_ROWS || /^"[\da-f-]{24,}"$/i.test(rows[0]?.fields.get(at) ?? ""),
+  );
+  if (word) return doubtful([word], `No field is named like a key, but this one is set ${evidence}.`);
   return choice([], "No field is both named like a key and different in every row.", alternatives, [
     "What identifies a row, so an edited row is added beside its old version. Give --primary-key.",
   ]);

@@ -31,6 +31,7 @@ export interface Opening {
 
 const SINCE = /^(since|after|oldest|newer_than|start_time|since_(date|time|timestamp))$/;
 const LOWER_BOUND = /since|after|min|from|start|gte?$|ge$/;
+const MOST_OFFERED = 10;
 const COUNTERS = [...PAGE_PARAMS, ...OFFSET_PARAMS];
 
 /** The values to try, lowest first, should the server insist on the parameter. Nothing for one that selects rows. */
@@ -39,12 +40,12 @@ function lowestValues(name: string, value: string): string[] | undefined {
   const isInteger = /^\d*$/.test(value);
   if (isInteger && value.length < 9 && COUNTERS.includes(name)) return ["0", "1"];
   if (isInteger && SIZE_PARAMS.includes(name)) return [];
-  const isTime =
-    (!isInteger || value.length >= 9) &&
-    parseInstant(value.replace(/ (\d\d:?\d\d)$/, "+$1"), { zone: "UTC" }) !== undefined;
-  if (SINCE.test(words) || (UPDATE_WORD.test(words) && (LOWER_BOUND.test(words) || /^gte?\./.test(value)))) {
-    return isInteger ? ["0", "1"] : [value.replace(/\d{4}-\d\d-\d\d/, "1970-01-02")];
-  }
+  // A plus sign that was pasted unescaped has become a space.
+  const time = value.replace(/^gte?\./, "").replace(/ (\d\d:?\d\d)$/, "+$1");
+  const isTime = (!isInteger || value.length >= 9) && parseInstant(time, { zone: "UTC" }) !== undefined;
+  const isBound = SINCE.test(words) || (UPDATE_WORD.test(words) && (LOWER_BOUND.test(words) || value.startsWith("gt")));
+  if (isBound && /^[\d.]*$/.test(value)) return ["0", "1"];
+  if (isBound && isTime) return [value.replace(/\d{4}-\d\d-\d\d/, "1970-01-02")];
   const isToken = [...TOKEN_PARAMS, ...LAST_KEY_PARAMS].includes(name) && !COUNTERS.includes(name);
   return isToken && !isTime ? [] : undefined;
 }
@@ -98,10 +99,16 @@ async function learnManners(endpoint: Endpoint, pasted: Query): Promise<void> {
   const control = await endpoint.get({ [NONSENSE]: "1" });
   endpoint.isStrict = control.refused || (control.rows.length === 0 && first.rows.length > 0);
   endpoint.complaint = control.complaint;
+  const offered = /(allowed|supported|accepted|valid)\W+(.*)/is.exec(control.complaint)?.[2] ?? "";
+  endpoint.numbered.push(
+    ...mentionedNames(offered)
+      .filter((name) => name !== NONSENSE)
+      .slice(0, MOST_OFFERED),
+  );
   const linked = linksOf(first).flatMap(({ link }) => Query.of(link).entries);
   const echoed = [...first.values.keys()].map(leafOf).flatMap((name) => [name, snakeCase(name), camelCase(name)]);
   for (const [name] of [...pasted.entries, ...linked]) hints.add(name);
-  for (const name of [...echoed, ...mentionedNames(control)]) hints.add(name);
+  for (const name of [...echoed, ...mentionedNames(control.complaint)]) hints.add(name);
 }
 
 export async function openEndpoint(prober: Prober, address: Address): Promise<Opening> {

@@ -82,7 +82,8 @@ export function outlineOf(body: Buffer): Scanned | undefined {
 
 export function readPage({ status, url, headers, body }: ApiResponse, records: string | undefined): Page {
   const listed = scan(body, records);
-  const isList = listed?.found === "array";
+  // Go writes an empty list as null.
+  const isList = listed?.found === "array" || (listed?.found === "null" && records !== undefined);
   const refused = status >= 300 || !(isList || listed?.found === "object");
   const found = refused ? [] : (listed?.rows ?? []);
   // Parsing rounds numbers, so it only says where values are. The scanner then gives their exact text.

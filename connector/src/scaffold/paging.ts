@@ -2,6 +2,7 @@
 import { jsonToText } from "../records/values.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Page } from "./page.ts";
+import type { Params } from "./query.ts";
 import type { Finding, StreamConfig } from "./result.ts";
 import { looksPaged, type SizedRoute } from "./route.ts";
 import { doneFlagsOf, integerAt, isSet, LINK_HEADER, moreFlagsOf, promisesMore, totalsOf } from "./signs.ts";
@@ -12,7 +13,10 @@ type Pagination = NonNullable<StreamConfig["pagination"]>;
 
 export interface Paging {
   pagination?: Pagination;
+  /** To add to the path. */
+  params?: Params;
   rules?: StreamConfig["response_rules"];
+  maxResults?: number;
   finding: Finding;
   unknowns: string[];
 }
@@ -129,6 +133,8 @@ function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging 
     ...((isCut || total || more) && {
       pagination: { type: "auto", ...(isCut && { size_param: sizeParam, size }), total, more },
     }),
+    // A list that reaches its size must not be taken for whole.
+    maxResults: isCut ? (count % 50 === 0 ? count : size) : undefined,
     finding: finding(`No link, token, page number or offset gave other rows than the first ${count}.`),
     unknowns: isCut || looksPaged(endpoint) ? [doubt] : [],
   };
@@ -146,6 +152,8 @@ export async function describePaging(endpoint: Endpoint, route: SizedRoute, samp
   const more = verifiedFlag(moreFlagsOf(first), true, sample, probes);
   const done = verifiedFlag(doneFlagsOf(first), false, sample, probes);
   const size = sizeParam === undefined ? undefined : sizeFor(route, sample);
+  // "in" would send the size in a header too.
+  const isInHeader = "in" in turner && sizeParam !== undefined;
   const why = [
     "The second page went on where the first ended.",
     sizeParam && `${sizeParam} sets the size.`,
@@ -154,10 +162,10 @@ export async function describePaging(endpoint: Endpoint, route: SizedRoute, samp
     rules && "A page past the last is an error, which a rule reads as the end.",
   ];
   return {
+    params: isInHeader ? { [sizeParam]: String(size) } : undefined,
     pagination: {
       ...settingFor(turner),
-      size_param: sizeParam,
-      size,
+      ...(!isInHeader && { size_param: sizeParam, size }),
       total,
       more,
       ...(done && { done: { field: done } }),

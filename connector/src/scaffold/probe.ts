@@ -68,7 +68,7 @@ export async function probeStream(prober: Prober, url: string, resource: string,
   const pagingParams = [pagination?.size_param, pagination && "param" in pagination ? pagination.param : undefined];
   const dropped = rewound.filter((name) => !pagingParams.includes(name));
   return {
-    query: endpoint.address.query.without(pagingParams).with(incremental.params),
+    query: endpoint.address.query.without(pagingParams).with({ ...paging.params, ...incremental.params }),
     settings: {
       records: endpoint.address.records,
       primary_key: key.key.length > 0 ? key.key : undefined,
@@ -76,6 +76,7 @@ export async function probeStream(prober: Prober, url: string, resource: string,
       pagination,
       deletes: incremental.deletes,
       response_rules: paging.rules,
+      max_results: paging.maxResults ?? incremental.max_results,
     },
     rows: sample.rows,
     findings: [finding, key.finding, paging.finding, ...incremental.findings],

@@ -91,6 +91,11 @@ export function chooseRecords({ body, url }: ApiResponse, given: string | undefi
   }
   const others = lists.filter(([, items]) => items.some(isObject)).map(([at]) => at);
   if (best) return choice(best[0], `It holds a list of ${best[1].length}.`, others);
+  const [unset] =
+    leaves.find(
+      ([at, value]) => value === null && (isNamedForUrl(at) || isNamedAsList(at)) && !belongsToThing(at, keyed),
+    ) ?? [];
+  if (unset !== undefined && !isRowLike) return choice(unset, "It is null, which is taken for an empty list.", others);
   const wrapper = ranked(keyed, (prefix) => -prefix.length)[0]?.slice(0, -1) ?? "";
   const isWrapped = wrapper !== "" && (isNamedAsList(wrapper) || Object.keys(root).length === 1);
   return choice(isWrapped ? wrapper : ROOT, "The response is one object, which is read as one row.", others);

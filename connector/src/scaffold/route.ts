@@ -33,6 +33,23 @@ async function followServer(endpoint: Endpoint, start: Start, allowance: number)
   return (counts ? await confirmCounter(endpoint, start, turner.param) : undefined) ?? turner;
 }
 
+/** Where each guess costs a request, the likeliest of each kind go first. A guess that is made again is free. */
+async function findUnannounced(
+  endpoint: Endpoint,
+  start: Start,
+  key: string | undefined,
+  allowance: number,
+): Promise<Turner | undefined> {
+  for (const requests of endpoint.isStrict ? [4, allowance] : [allowance]) {
+    const turner =
+      (await findCounter(endpoint, start, requests)) ??
+      (key ? await findLastKey(endpoint, start, key, requests / 2) : undefined);
+    if (turner) return turner;
+  }
+  const rare = endpoint.isStrict && looksPaged(endpoint) ? await findCounter(endpoint, start, 24) : undefined;
+  return rare ?? findCounterOfBusyList(endpoint);
+}
+
 async function sized(
   endpoint: Endpoint,
   turner: Turner | undefined,
@@ -60,13 +77,7 @@ export async function findRoute(endpoint: Endpoint, key: string | undefined): Pr
   // OData's $top and its like cap the whole result, and the link then goes missing.
   const unsized = handed || start === plain ? undefined : await followServer(endpoint, plain, allowance);
   if (unsized) return { turner: unsized, params: {} };
-  const byKey = (): Promise<Turner | undefined> | undefined =>
-    key ? findLastKey(endpoint, start, key, allowance / 2) : undefined;
-  const turner =
-    handed ??
-    (await findCounter(endpoint, start, allowance + 4)) ??
-    (await byKey()) ??
-    (await findCounterOfBusyList(endpoint));
+  const turner = handed ?? (await findUnannounced(endpoint, start, key, allowance));
   if (!isCounter(turner)) return sized(endpoint, turner, start, {});
 
   const base = { [turner.param]: String(turner.first) };

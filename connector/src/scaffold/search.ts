@@ -41,7 +41,7 @@ function packed<Guess>(guesses: readonly Guess[], namesOf: (guess: Guess) => str
   return groups;
 }
 
-export function mentionedNames({ complaint }: Page): string[] {
+export function mentionedNames(complaint: string): string[] {
   return complaint.match(/[\w$][\w$[\]-]*/g) ?? [];
 }
 
@@ -66,7 +66,7 @@ export async function search<Guess, Found>(endpoint: Endpoint, hunt: Search<Gues
     const page = await endpoint.get(Object.assign({}, hunt.base, ...params) as Params);
     const effect = page.refused ? "unclear" : hunt.effect(page);
     if (effect === "none") return [];
-    const blamed = new Set(mentionedNames(page));
+    const blamed = new Set(mentionedNames(page.complaint));
     const suspects = group.filter((guess, index) =>
       effect === "unclear" ? namesOf(guess).some((name) => blamed.has(name)) : index % hunt.buckets === effect,
     );

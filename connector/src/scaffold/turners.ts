@@ -121,11 +121,12 @@ export async function confirmCounter(endpoint: Endpoint, start: Start, param: st
     endpoint.startsAt(page, position) || (position >= known && page.rows.length === 0);
 
   const two = await at(2);
-  if (endpoint.positionOf(two) === 0 || (two.refused && endpoint.isStrict && start.page.rows.length < known))
-    return undefined;
+  const isRefused = endpoint.isStrict && two.refused && !endpoint.recognises(param, two);
+  const isMissing = two.rows.length === 0 && 2 * start.page.rows.length < known;
+  if (endpoint.positionOf(two) === 0 || isRefused || isMissing) return undefined;
   const one = await at(1);
   const first = endpoint.positionOf(one) === 0 ? 1 : 0;
-  if (first === 0 && one.refused && two.refused && endpoint.isStrict && !endpoint.hints.has(param)) return undefined;
+  if (one.refused && two.refused && start.page.rows.length < known) return undefined;
   const opening = first === 1 ? one : await at(0);
   if (endpoint.positionOf(opening) !== 0) return undefined;
   const strides = { page: opening.rows.length, offset: 1 };
