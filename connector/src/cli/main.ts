@@ -4,7 +4,10 @@ import manifest from "../../../package.json" with { type: "json" };
 import { describeFailure } from "./failure.ts";
 import { init } from "./init.ts";
 import { preview } from "./preview.ts";
+import { query } from "./query.ts";
 import { spec } from "./spec.ts";
+import { state } from "./state.ts";
+import { sync } from "./sync.ts";
 import { validate } from "./validate.ts";
 
 /** yargs would hand over a repeated option as a list, whatever its declared type. */
@@ -33,6 +36,9 @@ async function main(): Promise<void> {
     .usage("$0 <command>\n\nSyncs any JSON REST API incrementally.")
     .command(spec)
     .command(init)
+    .command(sync)
+    .command(query)
+    .command(state)
     .command(validate)
     .command(preview)
     .demandCommand(1, "Name a command")

@@ -1,0 +1,120 @@
+// What `sync` shows: progress and messages on stderr, and the summary on stdout.
+import type { Secrets } from "../config/secrets.ts";
+import type { Outcome, SyncWatcher } from "../load/sync.ts";
+import type { LogLevel, Reporter } from "../reporter.ts";
+import { describeFailure, printable } from "./failure.ts";
+import { oneLine, textTable } from "./text-table.ts";
+
+const REDRAW_MS = 100;
+const PLAIN_LINE_MS = 10_000;
+const [WRAP_OFF, WRAP_ON, ERASE_BELOW] = ["\x1b[?7l", "\x1b[?7h", "\x1b[J"];
+const COUNTS = ["new", "updated", "deleted", "total"].map((title) => ({ title, alignRight: true }));
+const SUMMARY = [
+  { title: "stream" },
+  ...COUNTS,
+  { title: "cursor" },
+  { title: "time", alignRight: true },
+  { title: "result" },
+];
+
+interface Progress {
+  startMs: number;
+  rows: number;
+  requests: number;
+  wait?: { untilMs: number; cause: string };
+}
+
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)}s`;
+const grouped = (count: number): string => String(Math.round(count)).replaceAll(/\B(?=(?:\d{3})+$)/g, ",");
+
+export class SyncDisplay implements Reporter, SyncWatcher {
+  private readonly isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
+  private readonly running = new Map<string, Progress>();
+  private timer: NodeJS.Timeout | undefined;
+  private drawnLines = 0;
+
+  constructor(private readonly secrets: Secrets) {}
+
+  log(level: LogLevel, message: string): void {
+    if (level !== "DEBUG") this.say(level === "WARN" ? `Warning: ${message}` : message);
+  }
+
+  request({ stream }: { stream: string }): void {
+    const progress = this.running.get(stream);
+    if (progress) progress.requests++;
+  }
+
+  waiting(stream: string, untilMs: number, cause: "rate_limit" | "retry"): void {
+    const progress = this.running.get(stream);
+    if (progress) progress.wait = { untilMs, cause: cause === "retry" ? "to retry" : "for the rate limit" };
+  }
+
+  pagingStopped(): void {}
+
+  started(stream: string): void {
+    this.running.set(stream, { startMs: performance.now(), rows: 0, requests: 0 });
+    this.timer ??= setInterval(() => this.showProgress(), this.isLive ? REDRAW_MS : PLAIN_LINE_MS).unref();
+  }
+
+  received(stream: string, count: number): void {
+    this.running.get(stream)!.rows += count;
+  }
+
+  ended(outcome: Outcome): void {
+    const { stream, error } = outcome;
+    this.running.delete(stream);
+    if (this.running.size === 0) {
+      clearInterval(this.timer);
+      this.timer = undefined;
+    }
+    if (!("error" in outcome)) return this.redraw("");
+    const { message } = describeFailure(error, this.secrets);
+    this.say(message.startsWith('Stream "') ? message : `Stream "${stream}": ${message}`);
+  }
+
+  failed(error: unknown): void {
+    this.say(describeFailure(error, this.secrets).message);
+  }
+
+  summarise(outcomes: readonly Outcome[]): void {
+    const rows = outcomes.map((outcome) => {
+      const { stream, table, replaced, durationMs } = outcome;
+      const counts = [table?.added, table?.updated, table?.deleted, table?.total].map((count) => String(count ?? "-"));
+      const name = table && table.name !== stream ? `${stream} (table ${table.name})` : stream;
+      const result = "error" in outcome ? "failed" : replaced ? "replaced" : "ok";
+      return [name, ...counts, this.secrets.mask(table?.cursor ?? "-"), seconds(durationMs), result];
+    });
+    process.stdout.write(textTable(SUMMARY, rows));
+  }
+
+  private progressLines(): string[] {
+    return [...this.running].map(([stream, { startMs, rows, requests, wait }]) => {
+      const elapsedMs = performance.now() - startMs;
+      const parts = [
+        `${grouped(rows)} rows`,
+        `${grouped((rows * 1000) / elapsedMs)} rows/s`,
+        `${grouped(requests)} requests`,
+      ];
+      const waitMs = (wait?.untilMs ?? 0) - Date.now();
+      const waiting = wait && waitMs > 0 ? [`waiting ${Math.ceil(waitMs / 1000)}s ${wait.cause}`] : [];
+      return `${oneLine(stream)}: ${[...parts, seconds(elapsedMs), ...waiting].join(", ")}\n`;
+    });
+  }
+
+  private showProgress(): void {
+    this.redraw(this.isLive ? "" : this.progressLines().join(""));
+  }
+
+  private say(message: string): void {
+    this.redraw(`${printable(this.secrets.mask(message))}\n`);
+  }
+
+  /** Prints `text` above the live lines. They must not wrap or scroll, or moving up would not find their start. */
+  private redraw(text: string): void {
+    if (!this.isLive) return void process.stderr.write(text);
+    const lines = this.progressLines().slice(0, Math.max(1, (process.stderr.rows || 24) - 1));
+    const erase = this.drawnLines > 0 ? `\x1b[${this.drawnLines}F${ERASE_BELOW}` : "";
+    process.stderr.write(erase + text + (lines.length > 0 ? WRAP_OFF + lines.join("") + WRAP_ON : ""));
+    this.drawnLines = lines.length;
+  }
+}

@@ -1,0 +1,125 @@
+// A commit's rows as SQL, and how they merge with the stored ones.
+import { DELETED_AT } from "../engine/columns.ts";
+import type { Manifest } from "./manifest.ts";
+import { respell, segmentRows, type Segment } from "./spool.ts";
+import { quoteName } from "./sql.ts";
+import type { StoredColumn, StoredTable } from "./target.ts";
+import { SYNCED_AT, type Column } from "./typing/columns.ts";
+import { convert } from "./typing/convert.ts";
+import { sqlType, TEXT } from "./typing/types.ts";
+import type { Workbench } from "./workbench.ts";
+
+/** A temporary table with a row for each key in the change: `key0`, `key1`, ... and `deleted`. */
+export const TOUCHED = "temp._highwater_touched";
+
+export interface Incoming {
+  /** SQL for the rows to store, one for each key, with all of the table's columns. */
+  rows: string;
+  rowCount: number;
+  /** The key's columns. Empty when rows only add to the table, in which case there is no `TOUCHED`. */
+  key: Column[];
+}
+
+export interface Change<Table extends StoredTable = StoredTable> extends Incoming {
+  bench: Workbench;
+  workFolder: string;
+  /** The table as it stands, if there is one. */
+  table: Table | undefined;
+  /** Its columns, which begin `manifest.columns`. Absent when none of its rows is kept. */
+  kept: StoredColumn[] | undefined;
+  /** Whether a kept column changes its type, so that every row must be written again. */
+  retypes: boolean;
+  manifest: Manifest;
+  state: string;
+}
+
+/** How many stored rows a change replaced, and how many it removed. */
+export interface Matches {
+  updated: number;
+  deleted: number;
+}
+
+export const NO_MATCHES: Matches = { updated: 0, deleted: 0 };
+
+export interface Batch {
+  segments: Segment[];
+  recordCount: number;
+  hasTombstones: boolean;
+}
+
+/** Of the records with one key the last counts. A record with no key value at all is like no other. */
+export async function stage(bench: Workbench, batch: Batch, columns: Column[], keyFields: string[]): Promise<Incoming> {
+  const { segments, recordCount, hasTombstones } = batch;
+  const filled = columns.filter(({ field }) => field !== undefined);
+  const key = recordCount > 0 ? keyFields.map((field) => filled.find((column) => column.field === field)!) : [];
+  // Rows without any field are still rows, and DuckDB reads no file without a column to read.
+  const read = filled.length > 0 ? filled : [{ name: SYNCED_AT, type: TEXT }];
+  for (const segment of segments) respell(segment, filled);
+
+  let source = segmentRows(segments, read);
+  let droppedCount = 0;
+  if (key.length > 0) {
+    const names = key.map((_, index) => `key${index}`);
+    const values = key.map(({ name }, index) => `${quoteName(name)} AS key${index}`);
+    const hasKey = names.map((name) => `${name} IS NOT NULL`).join(" OR ");
+    const marked = hasTombstones ? [...key, { name: DELETED_AT, type: TEXT }] : key;
+    await bench.run(`
+      CREATE OR REPLACE TEMP TABLE _highwater_records AS
+        SELECT ${values.join(", ")}, _highwater_row, ${hasTombstones ? `${DELETED_AT} IS NOT NULL` : "false"} AS deleted
+        FROM ${segmentRows(segments, marked, true)};
+      CREATE OR REPLACE TEMP TABLE _highwater_touched AS
+        SELECT ${names.join(", ")}, max(_highwater_row) AS last_row, arg_max(deleted, _highwater_row) AS deleted
+        FROM _highwater_records WHERE ${hasKey} GROUP BY ALL`);
+    const [liveCount = 0] = await bench.numbers(`SELECT (SELECT count(*) FROM ${TOUCHED} WHERE NOT deleted)
+      + (SELECT count(*) FROM _highwater_records WHERE NOT (${hasKey} OR deleted))`);
+    droppedCount = recordCount - liveCount;
+    if (droppedCount > 0) {
+      await bench.run(`CREATE OR REPLACE TEMP TABLE _highwater_dropped AS
+        SELECT _highwater_row FROM _highwater_records ANTI JOIN ${TOUCHED} ON _highwater_row = last_row WHERE ${hasKey}
+        UNION SELECT _highwater_row FROM _highwater_records WHERE deleted`);
+      // Were the sides swapped, the wide rows would be held in memory in place of their numbers.
+      await bench.run("SET disabled_optimizers = 'join_order,build_side_probe_side'");
+      source = `${segmentRows(segments, read, true)} ANTI JOIN _highwater_dropped USING (_highwater_row)`;
+    }
+    await bench.run("DROP TABLE _highwater_records");
+  }
+
+  const now = `TIMESTAMPTZ '${new Date().toISOString()}'`;
+  const values = columns.map(({ name, field, type }) => {
+    if (field !== undefined) return quoteName(name);
+    return `${name === SYNCED_AT ? now : `CAST(NULL AS ${sqlType(type)})`} AS ${quoteName(name)}`;
+  });
+  return { rows: `(SELECT ${values.join(", ")} FROM ${source})`, rowCount: recordCount - droppedCount, key };
+}
+
+/** A stored row's value for a column, where the row is called `stored`. */
+function keptValue({ kept = [] }: Change, column: Column): string {
+  const old = kept.find(({ name }) => name === column.name);
+  const target = sqlType(column.type);
+  if (!old) return `CAST(NULL AS ${target})`;
+  return `CAST(${convert(`stored.${quoteName(old.name)}`, old.type, column.type)} AS ${target})`;
+}
+
+/** Compares a row called `stored` with one of `TOUCHED` called `touched`. */
+export function sameKey(change: Change): string {
+  const equals = change.key.length > 1 ? "IS NOT DISTINCT FROM" : "=";
+  return change.key.map((column, index) => `${keptValue(change, column)} ${equals} touched.key${index}`).join(" AND ");
+}
+
+/** The rows of `stored` that the change leaves in place, in its types, and then its own rows. */
+export function mergedRows(change: Change, stored: string | undefined): string {
+  if (stored === undefined) return change.rows;
+  const values = change.manifest.columns.map((column) => `${keptValue(change, column)} AS ${quoteName(column.name)}`);
+  const untouched = change.key.length > 0 ? `ANTI JOIN ${TOUCHED} touched ON ${sameKey(change)}` : "";
+  return `(SELECT ${values.join(", ")} FROM ${stored} stored ${untouched} UNION ALL SELECT * FROM ${change.rows})`;
+}
+
+/** Also gives the values that `part`, an expression over `stored`, takes in the matched rows. */
+export async function findMatches(change: Change, stored: string, part = "0"): Promise<Matches & { parts: string[] }> {
+  if (change.key.length === 0) return { ...NO_MATCHES, parts: [] };
+  const groups = await change.bench.rows(`
+    SELECT ${part}, count(*) FILTER (NOT touched.deleted), count(*) FILTER (touched.deleted)
+    FROM ${stored} stored JOIN ${TOUCHED} touched ON ${sameKey(change)} GROUP BY 1`);
+  const sum = (column: number): number => groups.reduce((total, group) => total + Number(group[column]), 0);
+  return { updated: sum(1), deleted: sum(2), parts: groups.map(([value]) => String(value)) };
+}

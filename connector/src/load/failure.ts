@@ -1,0 +1,26 @@
+import { ConnectorError } from "../errors.ts";
+import { isLockConflict } from "./lock.ts";
+
+const DISK_FULL = /ENOSPC|EDQUOT|EFBIG|No space left|disk is full|quota exceeded|File too large|not enough space/i;
+const NOT_PERMITTED = /EACCES|EPERM|EROFS|Permission denied|Read-only file|readonly database|Access is denied/i;
+
+/** Says what a failure of the disk or of a database means for the user. */
+export function targetError(target: string, error: unknown): ConnectorError {
+  if (error instanceof ConnectorError) return error;
+  const options = { cause: error };
+  const reason = (error instanceof Error ? error.message : String(error)).split("\n")[0]!.replace(/\.$/, "");
+  if (isLockConflict(error)) {
+    const message = `${target} is locked: another sync or another program is using it. Try again when that has ended.`;
+    return new ConnectorError("transient_error", message, options);
+  }
+  if (DISK_FULL.test(reason)) {
+    const message = `Cannot write to ${target}: the disk is full (${reason}). What was stored is intact; free some space and sync again.`;
+    return new ConnectorError("system_error", message, options);
+  }
+  if (NOT_PERMITTED.test(reason)) {
+    const message = `No permission to use ${target} (${reason}). Check who owns it and its folder, and that neither is read-only.`;
+    return new ConnectorError("config_error", message, options);
+  }
+  const message = `Cannot use ${target}: ${reason}. If it is damaged or of another format, restore it or move it aside and sync again.`;
+  return new ConnectorError("system_error", message, options);
+}

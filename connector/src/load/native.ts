@@ -1,0 +1,24 @@
+// The packages with native code are loaded on first use, and some installations leave them out.
+import { ConnectorError } from "../errors.ts";
+
+async function loadNative<T>(name: string, load: () => Promise<T>): Promise<T> {
+  try {
+    return await load();
+  } catch (cause) {
+    const reason = String(cause instanceof Error ? cause.message : cause).split("\n")[0];
+    throw new ConnectorError(
+      "config_error",
+      `Local tables need the package ${name}, which this installation lacks or cannot load (${reason}). ` +
+        "Use the image that is built with sync, or install Highwater with its dependencies.",
+      { cause },
+    );
+  }
+}
+
+export function loadDuckdb(): Promise<typeof import("@duckdb/node-api")> {
+  return loadNative("@duckdb/node-api", () => import("@duckdb/node-api"));
+}
+
+export async function loadSqlite(): Promise<typeof import("libsql")> {
+  return (await loadNative("libsql", () => import("libsql"))).default;
+}

@@ -1,0 +1,98 @@
+// Reading a target: SQL over its tables, and a list of them.
+import type { DuckDBResult } from "@duckdb/node-api";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { ConnectorError } from "../errors.ts";
+import { targetError } from "./failure.ts";
+import { loadDuckdb } from "./native.ts";
+import { segmentRows } from "./spool.ts";
+import { foldName, quoteName } from "./sql.ts";
+import { currentColumns, openTable } from "./tables.ts";
+import type { Target } from "./target.ts";
+import { openTarget, type Location } from "./targets/open.ts";
+import type { Workbench } from "./workbench.ts";
+
+export interface StreamState {
+  stream: string;
+  table: string;
+  rows: number;
+  cursor: string | undefined;
+}
+
+async function reading<T>(location: Location, read: (target: Target) => Promise<T>): Promise<T> {
+  let target: Target | undefined;
+  try {
+    target = await openTarget(location, "read");
+    return await read(target);
+  } catch (error) {
+    throw targetError(location.label, error);
+  } finally {
+    await target?.close();
+  }
+}
+
+export function streamStates(location: Location): Promise<StreamState[]> {
+  return reading(location, async (target) => {
+    const states: StreamState[] = [];
+    for (const name of await target.storedNames()) {
+      const { manifest, rowCount = 0 } = (await openTable(target, name)) ?? {};
+      if (manifest)
+        states.push({ stream: manifest.stream, table: manifest.table, rows: rowCount, cursor: manifest.cursor });
+    }
+    return states.toSorted((a, b) => (a.stream < b.stream ? -1 : 1));
+  });
+}
+
+/** A table that the SQL does not name gets an empty view: it is listed, but costs nothing and cannot fail the query. */
+async function createViews(target: Target, bench: Workbench, sql: string, workFolder: string): Promise<void> {
+  const words = foldName(sql);
+  const isNamed = (name: string): boolean => name.split(/["']/).every((part) => words.includes(foldName(part)));
+  for (const storedName of await target.storedNames()) {
+    let name = storedName;
+    try {
+      const table = await openTable(target, storedName);
+      if (!table) continue;
+      name = table.manifest?.table ?? storedName;
+      const columns = await currentColumns(target, table, bench);
+      const rows = isNamed(name) ? await table.rows(bench, columns, workFolder) : segmentRows([], columns);
+      const names = columns.map((column) => quoteName(column.name));
+      await bench.run(`CREATE VIEW ${quoteName(name)} AS SELECT ${names.join(", ")} FROM ${rows}`);
+    } catch (error) {
+      if (isNamed(name)) throw error;
+    }
+  }
+}
+
+async function runReadOnly(bench: Workbench, sql: string): Promise<DuckDBResult> {
+  const { StatementType } = await loadDuckdb();
+  // A PIVOT is a MULTI.
+  const readOnly = [StatementType.SELECT, StatementType.EXPLAIN, StatementType.CALL, StatementType.MULTI];
+  const statements = sql.trim() === "" ? undefined : await bench.connection.extractStatements(sql);
+  const statement = statements?.count === 1 ? await statements.prepare(0) : undefined;
+  if (statement && readOnly.includes(statement.statementType)) return statement.stream();
+  throw new Error("query takes one statement that only reads, such as a SELECT.");
+}
+
+export function query(location: Location, sql: string, print: (result: DuckDBResult) => Promise<void>): Promise<void> {
+  return reading(location, async (target) => {
+    const workFolder = mkdtempSync(join(tmpdir(), "highwater-query-"));
+    // Also when a closed pipe ends the process.
+    const cleanUp = (): void => rmSync(workFolder, { recursive: true, force: true });
+    process.once("exit", cleanUp);
+    const bench = await target.workbench(workFolder);
+    try {
+      if (!target.isWorkbench) await createViews(target, bench, sql, workFolder);
+      await runReadOnly(bench, sql)
+        .then(print)
+        .catch((cause: Error) => {
+          const message = cause.message.replace(/^Failed to extract statements: /, "");
+          throw new ConnectorError("config_error", message, { cause });
+        });
+    } finally {
+      bench.close();
+      process.off("exit", cleanUp);
+      cleanUp();
+    }
+  });
+}

@@ -1,0 +1,82 @@
+// Rows wait on disk, as the API spelled them, until a checkpoint lets them be committed.
+import { isUtf8 } from "node:buffer";
+import { appendFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileList, quoteName, quoteText } from "./sql.ts";
+import type { Column } from "./typing/columns.ts";
+import { Observed } from "./typing/observed.ts";
+import { respeller } from "./typing/respell.ts";
+import { sqlType } from "./typing/types.ts";
+
+const SEGMENT_BYTES = 8 * 2 ** 20;
+/** DuckDB reserves twice this for each thread, so it is raised only for the rows that need it. */
+const LEAST_OBJECT_LIMIT = 4 * 2 ** 20;
+const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
+
+/** A file of newline-delimited JSON that is small enough to hold in memory. */
+export interface Segment {
+  path: string;
+  seen: Observed;
+  bytes: number;
+  isRespelled?: boolean;
+}
+
+/** No table can hold broken UTF-8 or half a surrogate pair: each becomes U+FFFD. */
+function wellFormed(lines: Buffer): Buffer {
+  if (isUtf8(lines) && !lines.includes("\\ud") && !lines.includes("\\uD")) return lines;
+  return Buffer.from(lines.toString().replaceAll(ESCAPE, (escape, half) => (half ? "\\ufffd" : escape)));
+}
+
+export class Spool {
+  private segments: Segment[] = [];
+  private count = 0;
+
+  constructor(private readonly folder: string) {}
+
+  add(newLines: Buffer): Segment {
+    const lines = wellFormed(newLines);
+    let segment = this.segments.at(-1);
+    if (!segment || segment.bytes + lines.length > SEGMENT_BYTES) {
+      mkdirSync(this.folder, { recursive: true });
+      segment = { path: join(this.folder, `${this.count++}.jsonl`), seen: new Observed(), bytes: 0 };
+      this.segments.push(segment);
+    }
+    segment.seen.addLines(lines);
+    appendFileSync(segment.path, lines);
+    segment.bytes += lines.length;
+    return segment;
+  }
+
+  /** Hands over all that was added since the last call. */
+  take(): Segment[] {
+    return this.segments.splice(0);
+  }
+}
+
+export function discard(segments: readonly Segment[]): void {
+  for (const { path } of segments) rmSync(path, { force: true });
+}
+
+/** Readies a segment for `segmentRows`. */
+export function respell(segment: Segment, columns: readonly Column[]): void {
+  const lines = segment.isRespelled ? undefined : respeller(segment.seen, columns)?.(readFileSync(segment.path));
+  if (!lines) return;
+  writeFileSync(segment.path, lines);
+  segment.bytes = lines.length;
+  segment.isRespelled = true;
+}
+
+/** SQL for the rows of segments, typed as `columns`. With `numbered`, `_highwater_row` gives their order. */
+export function segmentRows(segments: readonly Segment[], columns: readonly Column[], numbered = false): string {
+  const values = columns.map(
+    ({ name, type }) =>
+      `CAST(${segments.length > 0 ? quoteName(name) : "NULL"} AS ${sqlType(type)}) AS ${quoteName(name)}`,
+  );
+  if (numbered) values.push("row_number() OVER () AS _highwater_row");
+  if (segments.length === 0) return `(SELECT ${values.join(", ")} LIMIT 0)`;
+  const types = columns.map(({ name, type }) => `${quoteText(name)}: ${quoteText(sqlType(type, "VARCHAR"))}`);
+  const largest = segments.reduce((most, { bytes }) => Math.max(most, bytes), LEAST_OBJECT_LIMIT);
+  return `(SELECT ${values.join(", ")} FROM read_json(${fileList(segments.map(({ path }) => path))},
+    format = 'newline_delimited', records = true, hive_partitioning = false, maximum_object_size = ${largest},
+    columns = {${types.join(", ")}}))`;
+}

@@ -1,0 +1,189 @@
+// Reads one stream into its table, committing at the engine's checkpoints while the read goes on.
+import { createHash, type Hash } from "node:crypto";
+import type { Stream } from "../config/settings.ts";
+import { DELETED_AT, streamColumns } from "../engine/columns.ts";
+import type { ReadContext, SavedState } from "../engine/events.ts";
+import { readStream } from "../engine/read-stream.ts";
+import { topLevelMembers } from "../records/members.ts";
+import { recordLines } from "../records/render.ts";
+import type { OutputRecord } from "../records/types.ts";
+import type { Batch } from "./change.ts";
+import { discard, Spool } from "./spool.ts";
+import type { TableWriter } from "./table-writer.ts";
+import { checkWidth } from "./typing/columns.ts";
+
+const KEY_LIMIT = 2_000_000;
+const FIRST_COMMIT_MS = 500;
+const USUAL_COMMIT_INTERVAL_MS = 10_000;
+/** A commit's cost grows with the table. Waiting in proportion to it keeps a backfill linear. */
+const WAIT_PER_COMMIT_TIME = 1.5;
+
+export interface StreamJob {
+  context: ReadContext;
+  stream: Stream;
+  writer: TableWriter;
+  full: boolean;
+  /** Runs work on the target when no other is running, and explains its failures. */
+  useTarget<T>(work: () => Promise<T>): Promise<T>;
+  explain(error: unknown): Error;
+  onRecords(count: number): void;
+}
+
+/** Resolves to whether the table was replaced. */
+export async function syncStream(job: StreamJob): Promise<boolean> {
+  const { context, stream, writer, full } = job;
+  const { key, cursor } = streamColumns(stream);
+  const fullRefresh = cursor === undefined;
+  const state = full ? undefined : await job.useTarget(() => writer.startingState());
+  const exists = writer.found !== undefined;
+  if (exists && !full && !fullRefresh && (state === undefined || !writer.isCurrent)) {
+    const start = state === undefined ? "every row is read" : "it starts from the highest id";
+    context.reporter.log("INFO", `Stream "${stream.name}": its table has no state to go on from, so ${start}.`);
+  }
+
+  const stopped = new AbortController();
+  const load = new Load(job, (error) => stopped.abort(error));
+  load.replaces = fullRefresh || (exists && (full || (state === undefined && key.length === 0)));
+  if (fullRefresh) load.digest = createHash("sha1").update(JSON.stringify(stream.fields));
+  const signal = AbortSignal.any([context.signal, stopped.signal]);
+  try {
+    for await (const event of readStream({ ...context, signal }, { stream, state, keyLimit: KEY_LIMIT, fullRefresh })) {
+      if (event.kind === "records") load.add(event.records);
+      else if (event.kind === "checkpoint") load.checkpoint(event.state);
+      else load.reread(exists && key.length === 0);
+    }
+  } catch (error) {
+    await load.finish(false);
+    throw error;
+  }
+  return (await load.finish(true)) && exists;
+}
+
+class Load {
+  /** The rows take the table's place, so nothing is committed until all have come. */
+  replaces = false;
+  digest: Hash | undefined;
+  private readonly key: string[];
+  private readonly spool: Spool;
+  private readonly startedMs = performance.now();
+  private mustSaveState: boolean;
+  private open = { recordCount: 0, hasTombstones: false };
+  private covered: Batch = { segments: [], recordCount: 0, hasTombstones: false };
+  private state: SavedState | undefined;
+  private dueMs = this.startedMs + FIRST_COMMIT_MS;
+  private timer: NodeJS.Timeout | undefined;
+  private committing: Promise<void> | undefined;
+  private failure: Error | undefined;
+  private isFinishing = false;
+
+  constructor(
+    private readonly job: StreamJob,
+    private readonly onFailure: (error: unknown) => void,
+  ) {
+    const { incremental, deletes } = job.stream;
+    this.key = streamColumns(job.stream).key;
+    this.spool = new Spool(job.writer.workFolder);
+    // Older state is always safe, so a sync without rows need not write. But tokens expire, and a scan would recur.
+    this.mustSaveState = incremental.type === "token" || (deletes.type === "reconcile" && deletes.everyMs > 0);
+  }
+
+  reread(replaces: boolean): void {
+    this.replaces ||= replaces;
+    this.mustSaveState = true;
+  }
+
+  add(records: readonly OutputRecord[]): void {
+    if (records.length === 0) return;
+    const hasTombstones = records.some(({ deleted }) => deleted);
+    const lines = hasTombstones
+      ? Buffer.concat(records.map((record) => (record.deleted ? this.tombstoneLine(record) : recordLines([record]))))
+      : recordLines(records);
+    this.digest?.update(lines);
+    try {
+      checkWidth(this.job.stream, this.spool.add(lines).seen.fields.size);
+    } catch (error) {
+      throw this.job.explain(error);
+    }
+    this.open.recordCount += records.length;
+    this.open.hasTombstones ||= hasTombstones;
+    this.job.onRecords(records.length);
+  }
+
+  /** Only the key is kept, lest the remains of a deleted row add columns or widen them. */
+  private tombstoneLine({ row, added }: OutputRecord): Buffer {
+    const members = new Map([...topLevelMembers(row), ...added]);
+    const key = this.key.map((name) => `${JSON.stringify(name)}:${members.get(name) ?? "null"}`);
+    return Buffer.from(`{${key.join(",").replaceAll(/[\r\n]/g, "")},"${DELETED_AT}":""}\n`);
+  }
+
+  checkpoint(state: SavedState): void {
+    const { covered, open } = this;
+    covered.segments.push(...this.spool.take());
+    covered.recordCount += open.recordCount;
+    covered.hasTombstones ||= open.hasTombstones;
+    this.open = { recordCount: 0, hasTombstones: false };
+    this.state = state;
+    this.schedule();
+  }
+
+  /** By the clock and not at the next checkpoint, which a slow server may hold back for long. */
+  private schedule(): void {
+    if (this.replaces || this.isFinishing || this.timer || this.committing || this.covered.recordCount === 0) return;
+    const start = (): void => {
+      this.timer = undefined;
+      this.committing = this.commit().then(
+        () => {
+          this.committing = undefined;
+          this.schedule();
+        },
+        (error: Error) => this.onFailure((this.failure = error)),
+      );
+    };
+    this.timer = setTimeout(start, Math.max(0, this.dueMs - performance.now()));
+  }
+
+  private commit(digest?: string): Promise<void> {
+    return this.job.useTarget(async () => {
+      const { covered, replaces } = this;
+      this.covered = { segments: [], recordCount: 0, hasTombstones: false };
+      const startMs = performance.now();
+      await this.job.writer.commit({ ...covered, state: JSON.stringify(this.state), replaces, digest });
+      discard(covered.segments);
+      const usualWaitMs = Math.min(USUAL_COMMIT_INTERVAL_MS, (startMs - this.startedMs) / 2);
+      this.dueMs = startMs + Math.max(usualWaitMs, WAIT_PER_COMMIT_TIME * (performance.now() - startMs));
+    });
+  }
+
+  /** Commits what the last checkpoint covers. Resolves to whether that replaced the table. */
+  async finish(isComplete: boolean): Promise<boolean> {
+    this.isFinishing = true;
+    clearTimeout(this.timer);
+    await this.committing;
+    if (this.failure) throw this.failure;
+    if (this.state === undefined || (this.replaces && !isComplete)) return false;
+    const digest = this.digest?.digest("hex");
+    if (!this.hasNews(digest, isComplete)) return false;
+    await this.commit(digest);
+    return this.replaces;
+  }
+
+  private hasNews(digest: string | undefined, isComplete: boolean): boolean {
+    const { writer, full } = this.job;
+    if (this.replaces) {
+      const content = writer.manifest?.content;
+      const isSame = digest !== undefined && content?.digest === digest && content.rowCount === writer.tally.total;
+      return full || !isSame || !writer.isCurrent;
+    }
+    if (this.covered.recordCount > 0) return true;
+    if (isComplete && (!writer.isCurrent || writer.manifest?.content || writer.state === undefined)) return true;
+    // After a commit in this run the table has changed anyway, and the last state spares the next run some reading.
+    if (writer.manifest !== writer.found?.manifest) return JSON.stringify(this.state) !== writer.state;
+    const saved = JSON.parse((this.mustSaveState && writer.isCurrent && writer.state) || "null") as SavedState | null;
+    return saved !== null && withoutHints(this.state) !== withoutHints(saved);
+  }
+}
+
+/** Hints only save requests, and are not worth a new version of a table. */
+function withoutHints(state: SavedState | undefined): string {
+  return JSON.stringify({ ...state, hints: undefined });
+}

@@ -1,0 +1,204 @@
+// A Delta Lake table's log: https://github.com/delta-io/delta/blob/master/PROTOCOL.md
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { ConnectorError } from "../../errors.ts";
+import { fileList, quoteText } from "../sql.ts";
+import { Workbench } from "../workbench.ts";
+import { listFolder, publish, publishNew } from "./files.ts";
+
+export const LOG_FOLDER = "_delta_log";
+
+export interface Protocol {
+  minReaderVersion: number;
+  minWriterVersion: number;
+  readerFeatures?: string[] | null;
+  writerFeatures?: string[] | null;
+}
+
+export interface Metadata {
+  id: string;
+  format: { provider: string; options: Record<string, string> };
+  schemaString: string;
+  partitionColumns: string[];
+  configuration: Record<string, string>;
+  createdTime?: number;
+}
+
+export interface AddedFile {
+  /** A URI, relative to the table as a rule. */
+  path: string;
+  partitionValues: Record<string, string>;
+  size: number;
+  modificationTime: number;
+  dataChange: boolean;
+  stats?: string | null;
+}
+
+export interface Action {
+  commitInfo?: object;
+  protocol?: Protocol | null;
+  metaData?: Metadata | null;
+  txn?: { appId: string } | null;
+  add?: AddedFile | null;
+  remove?: { path: string; deletionTimestamp?: number | null; dataChange: boolean } | null;
+}
+
+export interface Snapshot {
+  version: number;
+  /** How many commits follow the last checkpoint. */
+  replayed: number;
+  protocol: Protocol;
+  metaData: Metadata;
+  files: AddedFile[];
+  /** Tombstones and other writers' transactions, which a checkpoint must carry on. */
+  carried: Action[];
+}
+
+const MAP = "MAP(VARCHAR, VARCHAR)";
+const CHECKPOINT_COLUMNS = {
+  txn: "STRUCT(appId VARCHAR, version BIGINT, lastUpdated BIGINT)",
+  add: `STRUCT(path VARCHAR, partitionValues ${MAP}, size BIGINT, modificationTime BIGINT, dataChange BOOLEAN, stats VARCHAR, tags ${MAP})`,
+  remove: "STRUCT(path VARCHAR, deletionTimestamp BIGINT, dataChange BOOLEAN)",
+  metaData: `STRUCT(id VARCHAR, name VARCHAR, description VARCHAR, format STRUCT(provider VARCHAR, options ${MAP}),
+    schemaString VARCHAR, partitionColumns VARCHAR[], createdTime BIGINT, configuration ${MAP})`,
+  protocol:
+    "STRUCT(minReaderVersion INTEGER, minWriterVersion INTEGER, readerFeatures VARCHAR[], writerFeatures VARCHAR[])",
+};
+const DEFAULT_TOMBSTONE_RETENTION_MS = 7 * 24 * 3600_000;
+
+const padded = (version: number): string => String(version).padStart(20, "0");
+const asLines = (actions: readonly Action[]): string => actions.map((action) => `${JSON.stringify(action)}\n`).join("");
+
+/** The newest checkpoint that has all of its parts. */
+function lastCheckpoint(names: readonly string[]): { version: number; parts: string[] } | undefined {
+  const partsOf = new Map<string, string[]>();
+  let last;
+  for (const name of names) {
+    const [, version, count = "1"] = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/.exec(name) ?? [];
+    if (version === undefined) continue;
+    const parts = [...(partsOf.get(version + count) ?? []), name];
+    partsOf.set(version + count, parts);
+    if (parts.length === Number(count)) last = { version: Number(version), parts };
+  }
+  return last;
+}
+
+async function readCheckpoint(paths: string[]): Promise<Action[]> {
+  const bench = await Workbench.inMemory("");
+  try {
+    const source = `read_parquet(${fileList(paths)}, union_by_name = true, hive_partitioning = false)`;
+    const rows = await bench.rows(`SELECT to_json(entry) FROM ${source} entry`);
+    return rows.map(([json]) => JSON.parse(String(json)) as Action);
+  } finally {
+    bench.close();
+  }
+}
+
+function readCommit(path: string): Action[] {
+  const lines = readFileSync(path, "utf8").split("\n");
+  try {
+    const actions = lines.filter((line) => line.trim() !== "").map((line) => JSON.parse(line) as Action);
+    if (actions.length > 0) return actions;
+  } catch {
+    // Told below, with the file's name.
+  }
+  throw new Error(`${path} is not a whole commit`);
+}
+
+/** The latest version, or nothing if the table has no commit yet. */
+export async function readSnapshot(table: string): Promise<Snapshot | undefined> {
+  const log = join(table, LOG_FOLDER);
+  const names = listFolder(log);
+  const newest = names.findLast((name) => /^\d{20}\.(?:json$|checkpoint\.)/.test(name));
+  if (newest === undefined) return undefined;
+  const version = Number(newest.slice(0, 20));
+  const checkpoint = lastCheckpoint(names);
+  const replayed = version - (checkpoint?.version ?? -1);
+
+  let protocol: Protocol | undefined;
+  let metaData: Metadata | undefined;
+  const files = new Map<string, AddedFile>();
+  const carried = new Map<string, Action>();
+  const apply = (action: Action): void => {
+    const { add, remove, txn } = action;
+    protocol = action.protocol ?? protocol;
+    metaData = action.metaData ?? metaData;
+    if (txn) carried.set(`txn ${txn.appId}`, { txn });
+    const path = decodeURIComponent((add ?? remove)?.path ?? "");
+    if (add) {
+      files.set(path, add);
+      carried.delete(`file ${path}`);
+    } else if (remove) {
+      files.delete(path);
+      carried.set(`file ${path}`, { remove });
+    }
+  };
+  if (checkpoint) (await readCheckpoint(checkpoint.parts.map((name) => join(log, name)))).forEach(apply);
+  for (let next = version - replayed + 1; next <= version; next++) {
+    readCommit(join(log, `${padded(next)}.json`)).forEach(apply);
+  }
+  if (!protocol || !metaData) throw new Error(`${log} holds no protocol or no metadata`);
+  return { version, replayed, protocol, metaData, files: [...files.values()], carried: [...carried.values()] };
+}
+
+/** The features that ask nothing of us beyond what `unsupportedUse` and the commit check. */
+const KNOWN_FEATURES = new Set(["appendOnly", "invariants", "vacuumProtocolCheck"]);
+
+function unsupportedUse({ protocol, metaData }: Snapshot, writes: boolean): string | undefined {
+  const { minReaderVersion: reader, minWriterVersion: writer } = protocol;
+  const features = [...(protocol.readerFeatures ?? []), ...((writes && protocol.writerFeatures) || [])];
+  const unknown = [...new Set(features)].filter((feature) => !KNOWN_FEATURES.has(feature));
+  if (unknown.length > 0) return `the table features ${unknown.join(", ")}`;
+  if (reader !== 1 && reader !== 3) return `reader version ${reader}`;
+  if (writes && writer > 2 && writer !== 7) return `writer version ${writer}`;
+  if (metaData.partitionColumns.length > 0) return "partitions";
+  if (writes && metaData.schemaString.includes('"delta.invariants"')) return "column invariants";
+  return undefined;
+}
+
+export function checkSupported(table: string, snapshot: Snapshot, writes: boolean): void {
+  const use = unsupportedUse(snapshot, writes);
+  if (use === undefined) return;
+  const message = `The Delta table ${table} uses ${use}, which Highwater does not support. It was left untouched: sync to another folder.`;
+  throw new ConnectorError("config_error", message);
+}
+
+/** Gives false if another writer has taken the version. A rename would overwrite its commit; a link cannot. */
+export function writeCommit(table: string, version: number, actions: Action[], workFolder: string): boolean {
+  const draft = join(workFolder, "commit.tmp");
+  writeFileSync(draft, asLines(actions));
+  mkdirSync(join(table, LOG_FOLDER), { recursive: true });
+  try {
+    publishNew(draft, join(table, LOG_FOLDER, `${padded(version)}.json`));
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}
+
+/** Spares every reader the replay of the commits up to this one. */
+export async function writeCheckpoint(
+  bench: Workbench,
+  table: string,
+  snapshot: Snapshot,
+  workFolder: string,
+): Promise<void> {
+  const { version, protocol, metaData, files, carried } = snapshot;
+  const expiresByDefault = metaData.configuration["delta.deletedFileRetentionDuration"] === undefined;
+  const oldestMs = expiresByDefault ? Date.now() - DEFAULT_TOMBSTONE_RETENTION_MS : 0;
+  const actions: Action[] = [
+    { protocol },
+    { metaData },
+    ...files.map((file) => ({ add: { ...file, dataChange: false } })),
+    ...carried.filter(({ remove }) => (remove?.deletionTimestamp ?? Infinity) >= oldestMs),
+  ];
+  const [lines, draft] = [join(workFolder, "actions.tmp"), join(workFolder, "checkpoint.tmp")];
+  writeFileSync(lines, asLines(actions));
+  const columns = Object.entries(CHECKPOINT_COLUMNS).map(([name, type]) => `${quoteText(name)}: ${quoteText(type)}`);
+  await bench.run(`COPY (FROM read_json(${fileList([lines])}, format = 'newline_delimited', hive_partitioning = false,
+    columns = {${columns.join(", ")}})) TO ${quoteText(draft)} (FORMAT parquet)`);
+  publishNew(draft, join(table, LOG_FOLDER, `${padded(version)}.checkpoint.parquet`));
+  writeFileSync(draft, JSON.stringify({ version, size: actions.length }));
+  publish(draft, join(table, LOG_FOLDER, "_last_checkpoint"));
+}

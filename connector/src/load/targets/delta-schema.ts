@@ -1,0 +1,104 @@
+// Our columns as a Delta Lake schema, and back.
+import { ConnectorError } from "../../errors.ts";
+import { foldName } from "../sql.ts";
+import type { StoredColumn } from "../target.ts";
+import type { Column } from "../typing/columns.ts";
+import { BIGINT_DIGITS, DECIMAL_DIGITS } from "../typing/numbers.ts";
+import { INSTANT, isBigint, isJson, numberType, TEXT, type ValueType } from "../typing/types.ts";
+
+type DeltaType =
+  | string
+  | { type: "struct"; fields: DeltaField[] }
+  | { type: "array"; elementType: DeltaType; containsNull: boolean }
+  | { type: "map" };
+
+export interface DeltaField {
+  name: string;
+  type: DeltaType;
+  nullable: boolean;
+  metadata: Record<string, unknown>;
+}
+
+/** Holds a column's real name, when that has characters that a table without column mapping forbids. */
+const REAL_NAME = "highwater.name";
+const FORBIDDEN = /[ ,;{}()=\p{Cc}]/gu;
+
+const INTEGER = numberType(BIGINT_DIGITS, 0);
+/** Where several names stand for one type, the first is the one written. */
+const PRIMITIVES: Record<string, ValueType> = {
+  string: TEXT,
+  boolean: { kind: "boolean" },
+  double: { kind: "float" },
+  float: { kind: "float" },
+  long: INTEGER,
+  integer: INTEGER,
+  short: INTEGER,
+  byte: INTEGER,
+  timestamp: INSTANT,
+  date: { kind: "other", sql: "DATE" },
+  binary: { kind: "other", sql: "BLOB" },
+};
+
+function toDelta(type: ValueType): DeltaType {
+  if (isJson(type) || type.kind === "null") return "string";
+  if (type.kind === "number") return isBigint(type) ? "long" : `decimal(${DECIMAL_DIGITS},${type.scale})`;
+  if (type.kind === "list") return { type: "array", elementType: toDelta(type.item), containsNull: true };
+  if (type.kind !== "struct") {
+    return Object.keys(PRIMITIVES).find((name) => JSON.stringify(PRIMITIVES[name]) === JSON.stringify(type))!;
+  }
+  const fields = type.fields.map(([name, field]) => ({ name, type: toDelta(field), nullable: true, metadata: {} }));
+  return { type: "struct", fields };
+}
+
+function fromDelta(type: DeltaType): ValueType {
+  if (typeof type === "string") {
+    const [, width, scale] = /^decimal\((\d+),\s*(\d+)\)$/.exec(type) ?? [];
+    if (width) return numberType(Math.max(1, Number(width) - Number(scale)), Number(scale));
+    if (Object.hasOwn(PRIMITIVES, type)) return PRIMITIVES[type]!;
+  } else if (type.type === "array") return { kind: "list", item: fromDelta(type.elementType) };
+  else if (type.type === "struct") {
+    return { kind: "struct", fields: type.fields.map((field) => [field.name, fromDelta(field.type)]) };
+  }
+  const name = typeof type === "string" ? type : type.type;
+  throw new ConnectorError("config_error", `The Delta table has a ${name} column, which Highwater does not support.`);
+}
+
+/** The same text for the same type, however its writer ordered the keys. */
+function spell(type: DeltaType): string {
+  return JSON.stringify(type, ["name", "type", "fields", "elementType", "nullable", "containsNull"]);
+}
+
+export function deltaType(type: ValueType): string {
+  return spell(toDelta(type));
+}
+
+export function schemaFields(schemaString: string): DeltaField[] {
+  return (JSON.parse(schemaString) as { fields: DeltaField[] }).fields;
+}
+
+export function realName({ name, metadata }: DeltaField): string {
+  return typeof metadata[REAL_NAME] === "string" ? metadata[REAL_NAME] : name;
+}
+
+export function fieldColumn(field: DeltaField): StoredColumn {
+  return { name: realName(field), type: fromDelta(field.type), storedAs: spell(field.type) };
+}
+
+/** A field for each column. Those of `old` keep their names and comments. */
+export function planFields(columns: readonly Column[], old: readonly DeltaField[]): DeltaField[] {
+  const known = new Map(old.map((field) => [realName(field), field]));
+  const storedNames = new Set(old.map(({ name }) => foldName(name)));
+  const realNames = new Set(columns.map(({ name }) => foldName(name)));
+  return columns.map((column) => {
+    const type = toDelta(column.type);
+    const field = known.get(column.name);
+    if (field) return { ...field, type, nullable: true };
+    const base = column.name.replaceAll(FORBIDDEN, "_");
+    const isTaken = (name: string): boolean =>
+      storedNames.has(foldName(name)) || (name !== column.name && realNames.has(foldName(name)));
+    let name = base;
+    for (let attempt = 2; isTaken(name); attempt++) name = `${base}_${attempt}`;
+    storedNames.add(foldName(name));
+    return { name, type, nullable: true, metadata: name === column.name ? {} : { [REAL_NAME]: column.name } };
+  });
+}

@@ -1,0 +1,141 @@
+import type { DuckDBInstance } from "@duckdb/node-api";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ConnectorError } from "../../errors.ts";
+import { findMatches, mergedRows, NO_MATCHES, sameKey, TOUCHED, type Change, type Matches } from "../change.ts";
+import { waitForLock } from "../lock.ts";
+import { parseManifest } from "../manifest.ts";
+import { loadDuckdb } from "../native.ts";
+import { quoteName } from "../sql.ts";
+import type { Access, StoredTable, Target } from "../target.ts";
+import { sqlType } from "../typing/types.ts";
+import { describedType, openInstance, Workbench } from "../workbench.ts";
+import { CREATE_STATE_TABLE, removeWorkRoot, STATE_TABLE, streamWorkFolder, workRoot } from "./database.ts";
+import { publishNew } from "./files.ts";
+
+/** The default format would not open in the older DuckDB that a user's other tools may have. */
+const STORAGE = { storage_compatibility_version: "v1.2.0" };
+
+/** DuckDB writes a new file's headers in steps, and cannot open what a kill between them leaves. */
+async function createDatabase(path: string): Promise<void> {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  if (size) return;
+  if (size === 0) rmSync(path);
+  const draft = join(workRoot(path), `${randomUUID()}.duckdb`);
+  await loadDuckdb();
+  mkdirSync(dirname(draft), { recursive: true });
+  try {
+    (await openInstance(draft, STORAGE)).closeSync();
+    publishNew(draft, path);
+  } catch (error) {
+    // Another run may have made it first, and cleared the draft away.
+    if (!statSync(path, { throwIfNoEntry: false })) throw error;
+  }
+}
+
+/** DuckDB's own lock on the file admits one writing process, or any number of reading ones. */
+export class DuckdbTarget implements Target {
+  readonly isWorkbench = true;
+  readonly storedType = describedType;
+
+  private constructor(
+    private readonly path: string,
+    private readonly access: Access,
+    private readonly instance: DuckDBInstance,
+    private readonly catalog: Workbench,
+  ) {}
+
+  static async open(path: string, access: Access): Promise<DuckdbTarget> {
+    if (access === "write" && path.includes("?")) {
+      throw new ConnectorError("config_error", `DuckDB cannot write to a path with a "?" in it: ${path}`);
+    }
+    if (access === "write") await createDatabase(path);
+    const options: Record<string, string> =
+      access === "write" ? { ...STORAGE, temp_directory: join(workRoot(path), "spill") } : { access_mode: "READ_ONLY" };
+    const instance = await waitForLock(() => openInstance(path, options));
+    return new DuckdbTarget(path, access, instance, await Workbench.on(instance));
+  }
+
+  storedName(table: string): string {
+    return table;
+  }
+
+  private async allNames(): Promise<string[]> {
+    const sql = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main' AND NOT temporary ORDER BY 1";
+    return (await this.catalog.rows(sql)).flat().map(String);
+  }
+
+  async storedNames(): Promise<string[]> {
+    return (await this.allNames()).filter((name) => name !== STATE_TABLE);
+  }
+
+  async open(name: string): Promise<StoredTable | undefined> {
+    const names = await this.allNames();
+    if (!names.includes(name)) return undefined;
+    const saved = async (column: string): Promise<string | undefined> => {
+      if (!names.includes(STATE_TABLE)) return undefined;
+      const rows = await this.catalog.rows(`SELECT ${column} FROM ${STATE_TABLE} WHERE table_name = $1`, [name]);
+      return rows[0]?.[0]?.toString();
+    };
+    const [rowCount = 0] = await this.catalog.numbers(`SELECT count(*) FROM ${quoteName(name)}`);
+    return {
+      rowCount,
+      manifest: parseManifest(await saved("manifest")),
+      state: () => saved("state"),
+      columns: (bench) => bench.describe(quoteName(name)),
+      rows: async () => quoteName(name),
+    };
+  }
+
+  async claim(stream: string): Promise<string> {
+    return streamWorkFolder(this.path, stream);
+  }
+
+  async workbench(workFolder: string): Promise<Workbench> {
+    const bench = await Workbench.on(this.instance);
+    if (this.access === "read") await bench.run("SET temp_directory = $1", [workFolder]);
+    return bench;
+  }
+
+  async commit(name: string, change: Change): Promise<Matches> {
+    const { bench } = change;
+    await bench.run("BEGIN");
+    try {
+      const matches = await writeRows(quoteName(name), change);
+      await bench.run(CREATE_STATE_TABLE);
+      await bench.run(`DELETE FROM ${STATE_TABLE} WHERE table_name = $1`, [name]);
+      const saved = [name, JSON.stringify(change.manifest), change.state];
+      await bench.run(`INSERT INTO ${STATE_TABLE} VALUES ($1, $2, $3)`, saved);
+      await bench.run("COMMIT");
+      return matches;
+    } catch (error) {
+      // A failed COMMIT has already ended the transaction.
+      await bench.run("ROLLBACK").catch(() => undefined);
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.access === "write") removeWorkRoot(this.path);
+    this.catalog.close();
+    this.instance.closeSync();
+  }
+}
+
+async function writeRows(table: string, change: Change): Promise<Matches> {
+  const { bench, kept, manifest } = change;
+  const matches = kept ? await findMatches(change, table) : NO_MATCHES;
+  if (!kept || change.retypes) {
+    await bench.run(`CREATE OR REPLACE TABLE ${table} AS FROM ${mergedRows(change, kept && table)}`);
+    return matches;
+  }
+  for (const { name, type } of manifest.columns.slice(kept.length)) {
+    await bench.run(`ALTER TABLE ${table} ADD COLUMN ${quoteName(name)} ${sqlType(type)}`);
+  }
+  if (matches.updated + matches.deleted > 0) {
+    await bench.run(`DELETE FROM ${table} stored USING ${TOUCHED} touched WHERE ${sameKey(change)}`);
+  }
+  if (change.rowCount > 0) await bench.run(`INSERT INTO ${table} FROM ${change.rows}`);
+  return matches;
+}

@@ -1,0 +1,101 @@
+// What the two targets that are a folder of tables have in common. Each stream has a lock of its own.
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { Change } from "../change.ts";
+import { lockFile } from "../lock.ts";
+import { parseManifest, type Manifest } from "../manifest.ts";
+import { shortHash } from "../tables.ts";
+import type { StoredTable } from "../target.ts";
+import { Workbench } from "../workbench.ts";
+import { listFolder, publish, readText } from "./files.ts";
+
+/** Readers of Parquet and Delta Lake pass over names that start with an underscore. */
+export const OWN_FOLDER = "_highwater";
+const MAX_INLINE_STATE = 256 * 1024;
+const PLAIN_NAME = /^(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))[a-z\d](?:[\w.-]{0,98}[\w-])?$/i;
+
+const ROW_GROUP_BYTES = 8 * 2 ** 20;
+const [MIN_GROUP_ROWS, MAX_GROUP_ROWS] = [2048, 122_880];
+
+/** Small groups keep memory low, and an edit rewrites only those that it touches. */
+export function groupRows({ rowBytes }: Manifest): number {
+  const rows = Math.round(ROW_GROUP_BYTES / rowBytes / MIN_GROUP_ROWS) * MIN_GROUP_ROWS;
+  return Math.min(MAX_GROUP_ROWS, Math.max(MIN_GROUP_ROWS, rows));
+}
+
+export function parquetOptions(manifest: Manifest): string {
+  return `FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE ${groupRows(manifest)}`;
+}
+
+export abstract class FolderTarget {
+  readonly isWorkbench = false;
+  protected readonly unlocks: (() => void)[] = [];
+
+  constructor(protected readonly path: string) {}
+
+  /** A name that is safe on every file system and in a URL. */
+  storedName(table: string): string {
+    if (PLAIN_NAME.test(table)) return table;
+    const readable = table.replaceAll(/[^a-z\d]+/gi, "_").replaceAll(/^_|_$/g, "");
+    return `${readable.slice(0, 60) || "stream"}-${shortHash(table)}`;
+  }
+
+  async claim(stream: string): Promise<string> {
+    const folder = join(this.path, OWN_FOLDER);
+    mkdirSync(folder, { recursive: true });
+    this.unlocks.push(await lockFile(join(folder, `${shortHash(stream)}.lock`)));
+    return join(folder, `${shortHash(stream)}.work`);
+  }
+
+  workbench(workFolder: string): Promise<Workbench> {
+    return Workbench.inMemory(join(workFolder, "spill"));
+  }
+
+  async close(): Promise<void> {
+    for (const unlock of this.unlocks.splice(0)) unlock();
+  }
+}
+
+/** Stores text under a name made from its hash, so that a file once named by a commit never changes. */
+export function writeSidecar(folder: string, text: string, workFolder: string): string {
+  const name = `${createHash("sha256").update(text).digest("hex").slice(0, 32)}.json`;
+  const path = join(folder, name);
+  if (existsSync(path)) utimesSync(path, new Date(), new Date());
+  else {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(workFolder, name), text);
+    publish(join(workFolder, name), path);
+  }
+  return name;
+}
+
+export function readSidecar(folder: string, name: string | undefined): string | undefined {
+  return name === undefined ? undefined : readText(join(folder, basename(name)));
+}
+
+export function removeSidecars(folder: string, inUse: readonly (string | undefined)[], keepMs: number): void {
+  for (const name of listFolder(folder).filter((found) => !inUse.includes(found))) {
+    const path = join(folder, name);
+    if (keepMs === 0 || statSync(path).mtimeMs < Date.now() - keepMs) rmSync(path, { force: true });
+  }
+}
+
+interface PackedState {
+  state?: string;
+  stateFile?: string;
+}
+
+/** The manifest with the state, or with the name of the state's file when every reader would be slowed by it. */
+export function pack(change: Change, sidecars: string): { text: string; stateFile?: string } {
+  const { manifest, state, workFolder } = change;
+  const stateFile = state.length > MAX_INLINE_STATE ? writeSidecar(sidecars, state, workFolder) : undefined;
+  return { text: JSON.stringify(stateFile ? { ...manifest, stateFile } : { ...manifest, state }), stateFile };
+}
+
+export function unpack(text: string | undefined, sidecars: string): Pick<StoredTable, "manifest" | "state"> {
+  const packed = parseManifest<PackedState>(text);
+  if (!packed) return { state: async () => undefined };
+  const { state, stateFile, ...manifest } = packed;
+  return { manifest, state: async () => state ?? readSidecar(sidecars, stateFile) };
+}

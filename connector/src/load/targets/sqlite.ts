@@ -1,0 +1,271 @@
+import type Libsql from "libsql";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { ConnectorError } from "../../errors.ts";
+import { findMatches, mergedRows, NO_MATCHES, TOUCHED, type Change, type Matches } from "../change.ts";
+import { lockFile } from "../lock.ts";
+import { parseManifest, type Manifest } from "../manifest.ts";
+import { loadSqlite } from "../native.ts";
+import { respell, segmentRows, Spool } from "../spool.ts";
+import { quoteName } from "../sql.ts";
+import { shortHash } from "../tables.ts";
+import type { Access, StoredColumn, StoredTable, Target } from "../target.ts";
+import type { Column } from "../typing/columns.ts";
+import { Workbench } from "../workbench.ts";
+import { CREATE_STATE_TABLE, removeWorkRoot, STATE_TABLE, streamWorkFolder } from "./database.ts";
+import { unlessMissing } from "./files.ts";
+import { jsonMember, sqliteType, toSqlite, typeFromSqlite } from "./sqlite-types.ts";
+
+const BUSY_TIMEOUT_MS = 5000;
+/** SQLite limits the depth of an expression, and the number of values bound to a statement. */
+const MEMBERS_PER_EXPRESSION = 50;
+const VALUES_PER_STATEMENT = 4096;
+/** A power of two, to divide DuckDB's chunks evenly. */
+const ROWS_PER_STATEMENT = 64;
+const EXPORT_CHUNK_BYTES = 2 ** 20;
+
+export class SqliteTarget implements Target {
+  readonly isWorkbench = false;
+  readonly storedType = sqliteType;
+  private restoresJournal = false;
+
+  private constructor(
+    private readonly path: string,
+    private readonly database: Libsql.Database,
+    private readonly unlock?: () => void,
+  ) {}
+
+  static async open(givenPath: string, access: Access): Promise<SqliteTarget> {
+    const Database = await loadSqlite();
+    const path = unlessMissing(() => realpathSync(givenPath)) ?? givenPath;
+    if (access === "write") mkdirSync(dirname(path), { recursive: true });
+    // SQLite's own lock lasts for a transaction, but state is read long before it is written.
+    const unlock = access === "write" ? await lockFile(`${path}.lock`) : undefined;
+    try {
+      const database = new Database(`${pathToFileURL(path).href}?mode=${access === "write" ? "rwc" : "rw"}`);
+      database.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; SELECT count(*) FROM sqlite_master`);
+      // One transaction, so that the manifests and the rows are read from the same commit.
+      if (access === "read") database.exec("PRAGMA query_only = ON; BEGIN");
+      return new SqliteTarget(path, database, unlock);
+    } catch (error) {
+      unlock?.();
+      throw error;
+    }
+  }
+
+  private all(sql: string, ...values: string[]): unknown[][] {
+    return this.database.prepare(sql).raw().all(values) as unknown[][];
+  }
+
+  storedName(table: string): string {
+    return table;
+  }
+
+  private allNames(): string[] {
+    return this.all("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY 1").flat().map(String);
+  }
+
+  async storedNames(): Promise<string[]> {
+    return this.allNames().filter((name) => name !== STATE_TABLE && !name.startsWith("sqlite_"));
+  }
+
+  async open(name: string): Promise<StoredTable | undefined> {
+    const names = this.allNames();
+    if (!names.includes(name)) return undefined;
+    const saved = (column: string): string | undefined =>
+      names.includes(STATE_TABLE)
+        ? (this.all(`SELECT ${column} FROM ${STATE_TABLE} WHERE table_name = ?`, name)[0]?.[0] as string | undefined)
+        : undefined;
+    const manifest = parseManifest(saved("manifest"));
+    return {
+      rowCount: Number(this.all(`SELECT count(*) FROM ${quoteName(name)}`)[0]![0]),
+      manifest,
+      state: async () => saved("state"),
+      columns: async () => this.describe(name, manifest),
+      rows: async (_, columns, workFolder) => this.exportRows(name, columns, workFolder),
+    };
+  }
+
+  private describe(table: string, manifest: Manifest | undefined): StoredColumn[] {
+    const known = new Map(manifest?.columns.map(({ name, type }) => [name, type]));
+    const declared = this.all("SELECT name, upper(type) FROM pragma_table_info(?)", table) as [string, string][];
+    return declared.map(([name, storedAs]) => {
+      const type = known.get(name);
+      if (type && sqliteType(type) === storedAs) return { name, type, storedAs };
+      const classes = this.all(`SELECT DISTINCT typeof(${quoteName(name)}) FROM ${quoteName(table)}`).flat();
+      if (classes.includes("blob")) {
+        throw new ConnectorError(
+          "config_error",
+          `Table "${table}" holds blobs, which Highwater cannot read, in "${name}".`,
+        );
+      }
+      const found = classes.filter((storage) => storage !== "null").map(String);
+      return { name, type: typeFromSqlite(name, storedAs, found), storedAs };
+    });
+  }
+
+  /** DuckDB cannot read SQLite without a download, so the rows go the way of an API's. */
+  private exportRows(table: string, wanted: readonly Column[], workFolder: string): string {
+    const columns = wanted.map(({ name, type }) => ({ name, field: name, type }));
+    const members = columns.map(jsonMember);
+    const groups: string[] = [];
+    while (members.length > 0) groups.push(`(${members.splice(0, MEMBERS_PER_EXPRESSION).join(" || ',' || ")})`);
+    // As bytes, since libsql aborts the process on text that is not UTF-8.
+    const line = `CAST('{' || ${groups.join(" || ',' || ")} || '}' || char(10) AS BLOB)`;
+    const spool = new Spool(join(workFolder, randomUUID()));
+    const lines: Uint8Array[] = [];
+    let bytes = 0;
+    for (const row of this.database
+      .prepare(`SELECT ${line} FROM ${quoteName(table)}`)
+      .raw()
+      .iterate()) {
+      const text = new Uint8Array((row as [ArrayBuffer])[0]);
+      lines.push(text);
+      bytes += text.length;
+      if (bytes < EXPORT_CHUNK_BYTES) continue;
+      spool.add(Buffer.concat(lines.splice(0)));
+      bytes = 0;
+    }
+    if (lines.length > 0) spool.add(Buffer.concat(lines));
+    const segments = spool.take();
+    for (const segment of segments) respell(segment, columns);
+    return segmentRows(segments, columns);
+  }
+
+  async claim(stream: string): Promise<string> {
+    return streamWorkFolder(this.path, stream);
+  }
+
+  workbench(workFolder: string): Promise<Workbench> {
+    return Workbench.inMemory(join(workFolder, "spill"));
+  }
+
+  async commit(name: string, change: Change): Promise<Matches> {
+    const { database } = this;
+    // With a write-ahead log, readers go on during a commit, and can open what a kill leaves without writing.
+    if (this.all("PRAGMA journal_mode")[0]![0] !== "wal") {
+      database.exec("PRAGMA journal_mode = WAL");
+      this.restoresJournal = true;
+    }
+    database.exec("PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE");
+    try {
+      const matches =
+        change.kept && !change.retypes ? await this.merge(name, change) : await this.rewrite(name, change);
+      const key = change.manifest.key.map((field) => change.manifest.columns.find((column) => column.field === field)!);
+      const keyNames = key.map((column) => quoteName(column.name)).join(", ");
+      const index = `_highwater_key_${shortHash(name + keyNames)}`;
+      if (key.length > 0) database.exec(`CREATE INDEX IF NOT EXISTS ${index} ON ${quoteName(name)} (${keyNames})`);
+      database.exec(CREATE_STATE_TABLE);
+      database.prepare(`DELETE FROM ${STATE_TABLE} WHERE table_name = ?`).run([name]);
+      database
+        .prepare(`INSERT INTO ${STATE_TABLE} VALUES (?, ?, ?)`)
+        .run([name, JSON.stringify(change.manifest), change.state]);
+      database.exec("COMMIT");
+      return matches;
+    } catch (error) {
+      if (database.inTransaction) database.exec("ROLLBACK");
+      throw error;
+    }
+  }
+
+  private async merge(name: string, change: Change): Promise<Matches> {
+    const { database } = this;
+    const { bench, key, kept = [], manifest } = change;
+    for (const column of manifest.columns.slice(kept.length)) {
+      database.exec(`ALTER TABLE ${quoteName(name)} ADD COLUMN ${declaration(column)}`);
+    }
+    const matches = { ...NO_MATCHES };
+    if (key.length > 0) {
+      const names = key.map((column) => quoteName(column.name));
+      const keyValues = key.map(({ type }, index) => toSqlite(`key${index}`, type));
+      // `IN` would not match a null, which only a key of several parts can hold.
+      const statementFor = (count: number): string =>
+        `DELETE FROM ${quoteName(name)} WHERE ` +
+        (key.length > 1 ? names.map((part) => `${part} IS ?`).join(" AND ") : `${names[0]} IN (${repeat("?", count)})`);
+      const batchRows = key.length > 1 ? 1 : ROWS_PER_STATEMENT;
+      matches.deleted = await this.feed(bench, keyValues, `${TOUCHED} WHERE deleted`, statementFor, batchRows);
+      matches.updated = await this.feed(bench, keyValues, `${TOUCHED} WHERE NOT deleted`, statementFor, batchRows);
+    }
+    await this.insert(name, change, change.rows);
+    return matches;
+  }
+
+  private async rewrite(name: string, change: Change): Promise<Matches> {
+    const { database } = this;
+    const stored = change.kept && this.exportRows(name, change.kept, change.workFolder);
+    const matches = stored === undefined ? NO_MATCHES : await findMatches(change, stored);
+    const attached = this.all(
+      "SELECT sql FROM sqlite_master WHERE tbl_name = ? AND type != 'table' AND sql NOT NULL AND name NOT GLOB '_highwater*'",
+      name,
+    );
+    database.exec(`DROP TABLE IF EXISTS ${quoteName(name)}`);
+    database.exec(`CREATE TABLE ${quoteName(name)} (${change.manifest.columns.map(declaration).join(", ")})`);
+    await this.insert(name, change, mergedRows(change, stored));
+    for (const [definition] of attached) {
+      try {
+        database.exec(String(definition));
+      } catch (error) {
+        // The user's indexes and triggers come back, except those on a column that is gone.
+        if (!/no such column/.test(String(error))) throw error;
+      }
+    }
+    return matches;
+  }
+
+  private async insert(name: string, { bench, manifest: { columns } }: Change, rows: string): Promise<void> {
+    const names = columns.map((column) => quoteName(column.name)).join(", ");
+    const statementFor = (count: number): string =>
+      `INSERT INTO ${quoteName(name)} (${names}) VALUES ${repeat(`(${repeat("?", columns.length)})`, count)}`;
+    const values = columns.map((column) => toSqlite(quoteName(column.name), column.type));
+    const batchRows = Math.min(ROWS_PER_STATEMENT, 2 ** Math.floor(Math.log2(VALUES_PER_STATEMENT / columns.length)));
+    await this.feed(bench, values, rows, statementFor, batchRows);
+  }
+
+  /**
+   * Runs a statement over DuckDB's rows, `batchRows` at a time, and gives the number of rows changed. A row crosses
+   * as one JSON text, which is several times quicker than value by value.
+   */
+  private async feed(
+    bench: Workbench,
+    values: string[],
+    source: string,
+    statementFor: (rowCount: number) => string,
+    batchRows: number,
+  ): Promise<number> {
+    const [one, many] = [1, batchRows].map((count) => this.database.prepare(statementFor(count)));
+    const json = values.map((value) => `coalesce(${value}, 'null')`).join(", ");
+    let changes = 0;
+    for await (const chunk of await bench.connection.stream(`SELECT concat_ws(',', ${json}) FROM ${source}`)) {
+      const rows = chunk.getColumnValues(0);
+      for (let at = 0; at < rows.length;) {
+        const count = at + batchRows <= rows.length ? batchRows : 1;
+        const bound = JSON.parse(`[${rows.slice(at, (at += count)).join(",")}]`) as unknown[];
+        changes += (count > 1 ? many : one)!.run(bound).changes;
+      }
+    }
+    return changes;
+  }
+
+  async close(): Promise<void> {
+    if (this.database.inTransaction) this.database.exec("ROLLBACK");
+    try {
+      // One file again, which can be copied, or read from a read-only folder.
+      if (this.restoresJournal) this.database.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE");
+    } catch {
+      // While another program has the database open it keeps its log, which is as safe.
+    }
+    this.database.close();
+    if (this.unlock) removeWorkRoot(this.path);
+    this.unlock?.();
+  }
+}
+
+function repeat(text: string, count: number): string {
+  return Array<string>(count).fill(text).join(",");
+}
+
+function declaration({ name, type }: Column): string {
+  return `${quoteName(name)} ${sqliteType(type)}`;
+}

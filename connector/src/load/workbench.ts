@@ -1,0 +1,88 @@
+// DuckDB does the typing, merging and querying for every target.
+import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from "@duckdb/node-api";
+import { availableParallelism } from "node:os";
+import { loadDuckdb } from "./native.ts";
+import { quoteText } from "./sql.ts";
+import type { StoredColumn } from "./target.ts";
+import { typeFromDuckdb } from "./typing/from-duckdb.ts";
+import { sqlType, type ValueType } from "./typing/types.ts";
+
+/** Each thread holds buffers of its own, so more of them would make memory grow with the machine. */
+const MAX_LOAD_THREADS = 4;
+const LOAD_MEMORY_MB = 192;
+
+export async function openInstance(path: string, options: Record<string, string>): Promise<DuckDBInstance> {
+  const { DuckDBInstance } = await loadDuckdb();
+  return DuckDBInstance.create(path, {
+    autoinstall_known_extensions: "false",
+    autoload_known_extensions: "false",
+    ...options,
+  });
+}
+
+/** A type as `describe` gives it: without quotes, which DuckDB puts around some names only. */
+export function describedType(type: ValueType): string {
+  return sqlType(type).replaceAll('"', "");
+}
+
+export class Workbench {
+  private constructor(
+    readonly connection: DuckDBConnection,
+    private readonly owned?: DuckDBInstance,
+  ) {}
+
+  static async on(instance: DuckDBInstance, ownsInstance = false): Promise<Workbench> {
+    const bench = new Workbench(await instance.connect(), ownsInstance ? instance : undefined);
+    await bench.run("SET TimeZone = 'UTC'");
+    return bench;
+  }
+
+  /** What does not fit in memory goes to `spillFolder`. */
+  static async inMemory(spillFolder: string): Promise<Workbench> {
+    const options = { temp_directory: spillFolder, enable_external_file_cache: "false" };
+    return Workbench.on(await openInstance(":memory:", options), true);
+  }
+
+  /** Runs `work`, which must be safe to repeat, in little memory; and again in more if the rows are too wide for it. */
+  async frugally<T>(work: () => Promise<T>): Promise<T> {
+    const threads = Math.min(MAX_LOAD_THREADS, availableParallelism());
+    await this.run(`SET threads = ${threads}; SET memory_limit = ${quoteText(`${LOAD_MEMORY_MB + 32 * threads}MB`)}`);
+    try {
+      return await work();
+    } catch (error) {
+      if (!/Out of Memory Error|could not allocate|failed to pin block/i.test(String(error))) throw error;
+      await this.run("RESET memory_limit");
+      return await work();
+    }
+  }
+
+  /** Gives the number of rows changed. */
+  async run(sql: string, values?: DuckDBValue[]): Promise<number> {
+    return (await this.connection.run(sql, values)).rowsChanged;
+  }
+
+  async rows(sql: string, values?: DuckDBValue[]): Promise<DuckDBValue[][]> {
+    return (await this.connection.runAndReadAll(sql, values)).getRows();
+  }
+
+  /** The only row of a result, as numbers. */
+  async numbers(sql: string): Promise<number[]> {
+    const [row = []] = await this.rows(sql);
+    return row.map(Number);
+  }
+
+  async describe(relation: string): Promise<StoredColumn[]> {
+    const result = await this.connection.run(`SELECT * FROM ${relation} LIMIT 0`);
+    const described = await this.rows(`DESCRIBE SELECT * FROM ${relation}`);
+    return described.map(([name, declared], index) => ({
+      name: String(name),
+      type: typeFromDuckdb(result.columnType(index)),
+      storedAs: String(declared).replaceAll('"', ""),
+    }));
+  }
+
+  close(): void {
+    this.connection.closeSync();
+    this.owned?.closeSync();
+  }
+}
