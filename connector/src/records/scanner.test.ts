@@ -68,7 +68,7 @@ function rowsAt(value) {
 
 // The scanners outlive each run, so that what they learned from one document is tried on the next.
 const scanners = new Map();
-function scan(text: string | Buffer, records?: string) {
+function scan(text, records?: string) {
   if (!scanners.has(records)) scanners.set(records, createScanner({ records, rowFields: LOCATIONS }));
   return scanners.get(records)(Buffer.from(text));
 }
