@@ -1,10 +1,13 @@
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
 import manifest from "../../../package.json" with { type: "json" };
+import { check } from "./check.ts";
+import { discover } from "./discover.ts";
 import { describeFailure } from "./failure.ts";
 import { init } from "./init.ts";
 import { preview } from "./preview.ts";
 import { query } from "./query.ts";
+import { read } from "./read.ts";
 import { spec } from "./spec.ts";
 import { state } from "./state.ts";
 import { sync } from "./sync.ts";
@@ -35,6 +38,9 @@ async function main(): Promise<void> {
     .parserConfiguration({ "dot-notation": false })
     .usage("$0 <command>\n\nSyncs any JSON REST API incrementally.")
     .command(spec)
+    .command(check)
+    .command(discover)
+    .command(read)
     .command(init)
     .command(sync)
     .command(query)
