@@ -5,7 +5,7 @@ import { describeScenario, history as anyHistory, historyOf, type History } from
 import type { Violation, ViolationKind } from "./oracle.ts";
 import { simulate } from "./simulation.ts";
 
-const SHRINK_ATTEMPTS = 1500;
+const SHRINK_ATTEMPTS = 600;
 
 export interface Finding {
   seed: number;

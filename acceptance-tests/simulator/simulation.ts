@@ -167,7 +167,7 @@ class Simulation {
     const fits = (kind?: FaultKind) => (kind !== "parent-404" || isChild ? kind : undefined);
     const planned = plan.faults.find(({ atRequest }) => atRequest === index);
     // The pacer waits out a 429 in real time, so a lasting one would only be a slow 503.
-    if (planned?.lasting && planned.kind !== "429") log.lastingFault = fits(planned.kind);
+    if (planned?.lasting && planned.kind !== "429") log.lastingFault ??= fits(planned.kind);
     const fault = fits(log.lastingFault ?? planned?.kind);
     const reply = answer(scenario, table, request);
     if (fault) log.faults.push(fault);

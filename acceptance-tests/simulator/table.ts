@@ -154,8 +154,8 @@ export class Table {
 
   /** At, or less than the lookback behind, the highest cursor that a sync can have saved. */
   private lateStamp(percent: number): number {
-    const { cursorEnd, precisionMs } = this.scenario;
-    const newestMs = cursorEnd || this.rows.size === 0 ? this.nowMs : Math.min(this.nowMs, this.highestStampMs);
+    const { cursor, cursorEnd, precisionMs } = this.scenario;
+    const newestMs = cursorEnd || cursor === "window" ? this.nowMs : Math.min(this.nowMs, this.highestStampMs);
     const delayMs = percent <= 10 ? 0 : Math.floor(((LOOKBACK_MS - precisionMs - SECOND) * percent) / 100);
     return (Number.isFinite(newestMs) ? newestMs : this.nowMs) - delayMs;
   }
