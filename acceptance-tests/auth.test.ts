@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { clientOf, failureOf } from "./support/client.ts";
-import { scratchFolder } from "./support/highwater.ts";
+import { read, scratchFolder } from "./support/highwater.ts";
 import { serve, type Reply, type SeenRequest } from "./support/server.ts";
 
 const SECRET = "s3cr3t/+= value";
@@ -190,6 +190,18 @@ describe("OAuth 2", () => {
     const { send } = clientOf(config({ refresh_token: "refresh-0" }), { onTokens });
     await Promise.all([send(), delay(100).then(() => send())]);
     expect(saved).toEqual([{ refresh_token: "refresh-1", access_token: "access-1" }, 0]);
+  });
+
+  test("hands Airbyte a rotated token, with the config's other references unresolved", async () => {
+    const written = {
+      ...(await provider()).config({ client_secret: "${HIGHWATER_SECRET}", refresh_token: "${HIGHWATER_REFRESH}" }),
+      streams: [{ name: "rows", path: "/rows" }],
+    };
+    const run = await read(written, undefined, { env: { HIGHWATER_SECRET: SECRET, HIGHWATER_REFRESH: "refresh-0" } });
+    expect(run.code).toBe(0);
+    expect(run.ofType("CONTROL").map(({ control }) => control.connectorConfig.config)).toEqual([
+      { ...written, auth: { ...written.auth, refresh_token: "refresh-1", access_token: "access-1" } },
+    ]);
   });
 
   test("saves a rotated token even if the run is stopped during the refresh", async () => {

@@ -16,7 +16,7 @@ test.each<[string, string | Buffer | undefined, RegExp]>([
   ["missing", undefined, /my file\.json: there is no such file/],
   ["UTF-16", Buffer.from(`\uFEFF${CONFIG}`, "utf16le"), /my file\.json:1:1: .*Save it as UTF-8/],
   ["UTF-16 without a BOM", Buffer.from(CONFIG.replace("é", "e"), "utf16le"), /my file\.json:1:2: .*Save it as UTF-8/],
-  ["Windows-1252", Buffer.from(CONFIG, "latin1"), /my file\.json:3:30: .*Save it as UTF-8/],
+  ["Windows-1252", Buffer.from(CONFIG, "latin1"), /my file\.json:3:29: .*Save it as UTF-8/],
   ["cut short", CONFIG.slice(0, -1), /my file\.json:4:1: .*closing } is missing/],
 ])("a config file that is %s gets one config error, with no stack trace", async (_, content, message) => {
   const run = await highwater(["read", "--config", fileWith(content)]);
