@@ -44,6 +44,8 @@ await build({
   entryPoints: ["connector/src/cli/main.ts"],
   outfile: PROGRAM,
   format: "cjs",
+  // The main file of jsonc-parser loads its parts in a way that cannot be bundled.
+  mainFields: ["module", "main"],
   // Only packages with native code are installed beside the bundle.
   external: Object.keys(manifest.dependencies),
   // The program is one function, which launch.ts calls. It has `require`, but cannot import.
