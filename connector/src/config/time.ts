@@ -53,9 +53,12 @@ function readCommonIso(bytes: Buffer, start: number, end: number, fromWallClock:
   const month = twoDigits(bytes, start + 5);
   const day = twoDigits(bytes, start + 8);
   if (!(year >= 100 && month >= 1 && month <= 12 && day >= 1 && day <= 31)) return NaN;
-  const seconds =
-    twoDigits(bytes, start + 11) * 3600 + twoDigits(bytes, start + 14) * 60 + twoDigits(bytes, start + 17);
-  let wallMs = Date.UTC(year, month - 1, day) + seconds * 1000;
+  const hour = twoDigits(bytes, start + 11);
+  const minute = twoDigits(bytes, start + 14);
+  const second = twoDigits(bytes, start + 17);
+  const dayMs = Date.UTC(year, month - 1, day);
+  if (hour > 23 || minute > 59 || second > 60 || (day > 28 && dayMs >= Date.UTC(year, month, 1))) return NaN;
+  let wallMs = dayMs + hour * HOUR_MS + minute * MINUTE_MS + second * 1000;
   let at = start + 19;
   if (at < end && bytes[at] === 0x2e) {
     for (let worth = 100; ++at < end && bytes[at]! >= ZERO && bytes[at]! <= ZERO + 9; worth = Math.floor(worth / 10)) {

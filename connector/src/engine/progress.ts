@@ -47,7 +47,7 @@ export class Progress {
     const knownHighest = id === "" ? this.#savedCursor() : undefined;
     const track: Track = {
       partition,
-      salt: parentId === undefined ? 0 : hashText(parentId),
+      salt: parentId === undefined ? 0 : hashText(`parent ${parentId}`),
       floor,
       frontier: scale && createFrontier(scale, { floor, knownHighest, startedMs }),
       token: scale ? undefined : position,

@@ -11,6 +11,7 @@ import { cursorField, keyLocations } from "./columns.ts";
 import type { ReadContext } from "./events.ts";
 
 const NULL_INITIAL = 0x6e;
+const LONGEST_QUOTED_VALUE = 80;
 
 export function templatesOf({ url, body = "" }: Stream): string[] {
   return templateNames(`${url} ${body}`);
@@ -88,7 +89,8 @@ export class Reader {
   cursorFault(row: Row): string {
     const subject = `"incremental.field" ("${cursorField(this.stream)}")`;
     if (!isSet(row, this.#cursorSlot)) return `a row has no value at ${subject}.`;
-    const value = row.json(this.#cursorSlot)!.slice(0, 60);
+    const json = row.json(this.#cursorSlot)!;
+    const value = json.length > LONGEST_QUOTED_VALUE ? "a long value" : json;
     return this.stream.incremental.type === "id"
       ? `${subject} is ${value}, which is not an integer. Use the type "timestamp" or "snapshot".`
       : `${subject} is ${value}, which is not a known way to write a time. Set "incremental.field_format".`;

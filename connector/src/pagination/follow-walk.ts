@@ -19,6 +19,11 @@ function mayOverlap(listing: Listing, previous: Page, page: Page): boolean {
   return head === headOf(listing, previous) || ending.some((row) => markOf(listing, row) === head);
 }
 
+/** Edits move rows to the front of a newest-first list, and the next sync finds them. Caps are round numbers. */
+async function mayHaveMovedToFront(listing: Listing, first: Page, rowsRead: number): Promise<boolean> {
+  return rowsRead % 100 !== 0 && !isSamePage(listing, first, await fetchPage(listing, first.request));
+}
+
 async function fetchNext(listing: Listing, { request }: Place): Promise<Page> {
   try {
     return await fetchPage(listing, request);
@@ -46,7 +51,11 @@ export async function* followWalk(listing: Listing, first: Page): Walk {
     if (rowsSoFar >= maxResults) throw resultCapReached(listing);
     if (page.end) {
       // Rows added behind a token raise the total without being missed, so only a shortfall of over a page counts.
-      refuseEndBeforeTotal(listing, lowestTotal, rowsSoFar + (place.index === 0 ? 0 : largest + rowsSoFar / 100));
+      const reach = rowsSoFar + (place.index === 0 ? 0 : largest + rowsSoFar / 100);
+      const isShort = lowestTotal !== undefined && lowestTotal > reach;
+      if (isShort && (place.index === 0 || !(await mayHaveMovedToFront(listing, first, rowsSoFar)))) {
+        refuseEndBeforeTotal(listing, lowestTotal, reach);
+      }
       return page.end;
     }
     place = placeAfter(listing, place, page);

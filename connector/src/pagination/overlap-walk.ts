@@ -100,6 +100,7 @@ export class OverlapWalk {
     if (slot.start + page.count >= (stream.maxResults ?? Infinity)) throw resultCapReached(this.#listing);
     if (page.end || page.promisesMore) return page.end;
     if (page.total === slot.start + page.count) return (page.end = 'the rows reach "total"');
+    if (slot.start + slot.size >= (stream.maxResults ?? Infinity)) return "the last page within the cap is short";
     const isWellShort = page.count <= traits.pageSize / 2 && slot.size > 1;
     return isWellShort && tailOf(this.#listing, page) === traits.lastRow
       ? "a short page ends as the last sync did"

@@ -50,14 +50,18 @@ export class RereadWalk {
       const rowsBefore = this.#rowsFound;
       this.#waiting = this.#waiting.filter((candidate) => candidate.pass > pass - PASSES_KEPT);
       this.#prefetch.forget();
-      let isAnchored: boolean | undefined;
+      const candidates: Candidate[] = [];
       for await (const candidate of this.#readStretch(this.#places.get(this.#reached - stepsBack) ?? start, pass)) {
         this.#waiting.push(candidate);
+        candidates.push(candidate);
         const end = yield* this.#takeProven();
         if (end) return end;
-        isAnchored ??= !this.#waiting.includes(candidate);
       }
-      stepsBack = isAnchored ? 0 : stepsBack * 2 + 1;
+      const furthest = candidates.findLast(
+        (candidate) => candidate.page.count > 0 && !this.#waiting.includes(candidate),
+      );
+      if (furthest) [this.#reached, stepsBack] = [furthest.place.index, 0];
+      else stepsBack = stepsBack * 2 + 1;
       passesWithoutRows = this.#rowsFound > rowsBefore ? 0 : passesWithoutRows + 1;
     }
     const problem = "the pages change or repeat so much that no row can be shown to follow the last.";
@@ -67,7 +71,6 @@ export class RereadWalk {
 
   async *#readStretch(from: Place, pass: number): AsyncGenerator<Candidate> {
     const listing = this.#listing;
-    const { maxResults = Infinity } = listing.stream;
     const requested = new Set<number>();
     let before: Page | undefined;
     let repeats = 0;
@@ -90,7 +93,7 @@ export class RereadWalk {
       }
       const boundary = before && `${tailOf(listing, before)} ${headOf(listing, page)}`;
       yield { place, page, pass, before, boundary, end };
-      if (!next || end || rowsSoFar >= maxResults) return;
+      if (!next || end || this.#isCapped(rowsSoFar, end)) return;
       if (page.count > 0) [before, pages, bytes] = [page, pages + 1, bytes + page.bytes];
       const isLong = pages > STRETCH.pages || rowsSoFar - from.rowsBefore > STRETCH.rows || bytes > STRETCH.bytes;
       if (isLong && place.index > this.#reached && pages > 1) return;
@@ -99,12 +102,20 @@ export class RereadWalk {
     }
   }
 
+  /** Some APIs refuse a page that would reach past their cap. */
+  #isCapped(rowsSoFar: number, end: string | undefined): boolean {
+    const { stream, traits } = this.#listing;
+    return rowsSoFar + (end ? 1 : traits.pageSize) > (stream.maxResults ?? Infinity);
+  }
+
   #endAt(page: Page, rowsSoFar: number, isRepeat: boolean): string | undefined {
     const { traits } = this.#listing;
     if (page.end || page.promisesMore || page.next) return page.end;
     if (page.count === 0) return "a page was empty";
     if (page.total === rowsSoFar) return (page.end = 'the rows reach "total"');
     if (isRepeat && page.count < traits.pageSize) return "a short page was repeated";
+    if (page.count < traits.pageSize && this.#isCapped(rowsSoFar, undefined))
+      return "the last page within the cap is short";
     const endsAsBefore = page.count <= traits.pageSize / 2 && tailOf(this.#listing, page) === traits.lastRow;
     return endsAsBefore ? "a short page ends as the last sync did" : undefined;
   }
@@ -115,7 +126,7 @@ export class RereadWalk {
     const count = this.#first.count;
     const isKnown = this.#places.has(place.index + 1);
     const canGuess = pagination.type === "page" && before?.count === count;
-    const limit = Math.min(before?.total ?? Infinity, maxResults, from.rowsBefore + STRETCH.rows);
+    const limit = Math.min(before?.total ?? Infinity, maxResults - count + 1, from.rowsBefore + STRETCH.rows);
     const requests: ApiRequest[] = [];
     for (let ahead: Place | undefined = place; requests.length < this.#prefetch.depth(isKnown);) {
       ahead = isKnown
@@ -167,14 +178,12 @@ export class RereadWalk {
       this.#trail.add(page);
       if (fresh.length > 0 || !overlaps) {
         this.#rowsFound += page.count;
-        if (page.count > 0) this.#reached = Math.max(place.index, overlaps ? this.#reached : 0);
+
         yield { page, fresh, before: overlaps ? undefined : before?.rows.at(-1) };
-      } else if (candidate.pass === this.#waiting.at(-1)?.pass || this.#waiting.length === 0) {
-        this.#reached = place.index;
       }
       obeyRestartRule(this.#listing, page);
       const rowsSoFar = place.rowsBefore + page.count;
-      if (rowsSoFar >= (this.#listing.stream.maxResults ?? Infinity)) throw resultCapReached(this.#listing);
+      if (this.#isCapped(rowsSoFar, end)) throw resultCapReached(this.#listing);
       if (!end) continue;
       const last = page.count > 0 ? page : (before ?? page);
       const { traits } = this.#listing;
