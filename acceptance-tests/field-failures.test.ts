@@ -219,9 +219,18 @@ describe("a 304 speaks for one page only", () => {
     expect([ids(run), tombstones(run)]).toEqual([[25], []]);
   });
 
+  test("a page added behind a round number of rows that never looked paged arrives within a day", async () => {
+    const rows = orders(10);
+    const shop = await connect(cached(rows), { ...CACHED, deletes: undefined });
+    await shop.sync();
+    rows.push(row(11));
+    shop.state[0].stream.stream_state.hints.pages[0].expiresMs -= 24 * 3_600_000;
+    expect(ids(await shop.sync())).toEqual([11]);
+  });
+
   test.each([10, 20])("a page added after %i rows, which filled the last one, arrives", async (count) => {
     const rows = orders(count);
-    const shop = await connect(cached(rows), { ...CACHED, deletes: undefined });
+    const shop = await connect(cached(rows), { ...CACHED, path: "/orders?limit=10", deletes: undefined });
     await shop.sync();
     rows.push(row(count + 1));
     expect(ids(await shop.sync())).toEqual([count + 1]);

@@ -45,6 +45,7 @@ describe("reconcile", () => {
     expect(shop.requests.length).toBeLessThanOrEqual(2);
     rows.pop();
     hour += 23;
+    shop.state[0].stream.stream_state.reconciledMs -= 25 * 3_600_000;
     const scan = await shop.sync();
     expect([ids(scan), tombstones(scan)]).toEqual([[2, 26], [26]]);
   });

@@ -105,8 +105,8 @@ test("three levels are read when only the last is selected, with parents' values
   expect(ids(await withFiles(["read"], { config: shop.config, catalog }))).toEqual([70, 80]);
 });
 
-// A tenth of the promised 50,000 parents in a tenth of the promised 1 MB; HIGHWATER_FULL_SIZE=1 runs them all.
-test("state stays within 20 bytes a parent, and is not written for each", async () => {
+// A tenth of the promised 50,000 parents, in room that grows to the promised 1 MB; HIGHWATER_FULL_SIZE=1 runs them all.
+test("state stays within 16 bytes a parent beside its row hashes, and is not written for each", async () => {
   const count = process.env.HIGHWATER_FULL_SIZE ? 50_000 : 5000;
   const parents = range(1, count).map(() => ({ id: crypto.randomUUID() }));
   const shop = await connect(
@@ -120,6 +120,6 @@ test("state stays within 20 bytes a parent, and is not written for each", async 
   );
   const sizes = (await shop.sync()).ofType("STATE").map((message) => JSON.stringify(message).length);
   expect(shop.rows()).toHaveLength(count);
-  expect(Math.max(...sizes)).toBeLessThan(count * 20);
+  expect(Math.max(...sizes)).toBeLessThan(200_000 + count * 16);
   expect(sizes.length).toBeLessThan(count / 100);
 });

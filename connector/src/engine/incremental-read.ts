@@ -10,17 +10,13 @@ import { Progress } from "./progress.ts";
 import type { Reader } from "./reader.ts";
 import { isReconcileDue, Reconciliation } from "./reconcile.ts";
 import { Sifter, WINDOW_ROWS } from "./sifter.ts";
-import { emptyState, type StreamState } from "./state.ts";
+import { emptyState, sealed, type StreamState } from "./state.ts";
 import type { Track } from "./track.ts";
 
 const CHECKPOINT_ROWS = 10_000;
 /** Half the promised ten seconds, since a checkpoint can only follow a response. */
 const CHECKPOINT_MS = 5000;
 const FEWEST_WINDOW_ROWS = 4000;
-
-function withoutUndefined(state: StreamState): StreamState {
-  return Object.fromEntries(Object.entries(state).filter(([, value]) => value !== undefined)) as StreamState;
-}
 
 export class IncrementalRead {
   readonly #reader: Reader;
@@ -41,7 +37,7 @@ export class IncrementalRead {
 
   constructor(reader: Reader, request: ReadRequest, saved: StreamState) {
     const { stream, scale } = reader;
-    const { pageSize, lastRow, pages = [] } = saved.hints ?? {};
+    const { pageSize, lastRow, verifiedOrder, pages = [] } = saved.hints ?? {};
     this.#reader = reader;
     this.#request = request;
     this.#saved = saved;
@@ -57,6 +53,7 @@ export class IncrementalRead {
     const usable = isDue ? pages.filter(({ validator }) => "etag" in validator) : pages;
     this.#memos = this.#notes.isEnabled ? new PageMemos(usable) : undefined;
     reader.isOrderRefuted = scale !== undefined && saved.refutedOrder === scale.order;
+    reader.isOrderVerified = scale !== undefined && verifiedOrder === scale.order;
     reader.traits.pageSize = Math.min(Number(pageSize) || 0, stream.pagination.size ?? Infinity);
     if (!stream.parent && !isDue) reader.traits.lastRow = lastRow;
   }
@@ -123,6 +120,7 @@ export class IncrementalRead {
       if (canSave && this.#rowsSinceCheckpoint + slice.rows.length > spacing)
         yield this.#checkpoint(this.#state(false));
       const sifted = this.#sifter.sift(track, slice);
+      if (sifted.rows.length > 0) this.#warnOfFutureRows(slice);
       if (!isLater && isWhole) this.#notes.add(batch, sifted.hashes, sifted.cursor);
       if (sifted.rows.length === 0) continue;
       this.#delivered += sifted.rows.length;
@@ -134,6 +132,20 @@ export class IncrementalRead {
     this.#hasProgress ||= this.#mayCheckpoint() && track.isInOrder && this.#rowsSinceCheckpoint > 0;
     const isOverdue = Date.now() - this.#checkpointedAtMs >= CHECKPOINT_MS;
     if (this.#hasProgress && isOverdue) yield this.#checkpoint(this.#state(false));
+  }
+
+  #warnOfFutureRows({ rows, cursors }: PartitionBatch): void {
+    const { scale, startedMs, keyOf } = this.#reader;
+    const soonMs = Math.max(startedMs(), Date.now()) + 3_600_000;
+    const index =
+      scale?.settings.type === "timestamp"
+        ? cursors.findIndex((cursor) => cursor !== undefined && cursor > soonMs)
+        : -1;
+    if (index < 0) return;
+    this.#reader.warnOnce("future row", () => {
+      const row = `the row ${keyOf(rows[index]!) ?? "at hand"} is dated in the future (${scale!.toText(cursors[index]!)})`;
+      return `${row}. It is delivered, and does not move the cursor. If its zone is wrong, set "incremental.field_timezone".`;
+    });
   }
 
   /** A state with every key is too large to write more than once. */
@@ -150,7 +162,7 @@ export class IncrementalRead {
   }
 
   #state(isFinal: boolean): StreamState {
-    const { stream, scale, traits, isOrderRefuted } = this.#reader;
+    const { stream, scale, traits, isOrderRefuted, isOrderVerified } = this.#reader;
     const { window, table } = this.#sifter;
     const progress = this.#progress;
     const capacity = Math.max(FEWEST_WINDOW_ROWS, WINDOW_ROWS - Math.max(0, progress.size - 38_000));
@@ -171,7 +183,7 @@ export class IncrementalRead {
     }
     const isSteady = isFinal && !window.hasSeenTwoVersions && !table?.hasSeenTwoVersions && !progress.hasFutureFloor;
     const pages = isSteady ? this.#notes.save(hashes) : undefined;
-    return withoutUndefined({
+    return sealed({
       ...emptyState(stream),
       ...positions,
       hashes: hashes?.length && !progress.hasFutureFloor ? packHashes(hashes) : undefined,
@@ -180,7 +192,12 @@ export class IncrementalRead {
       sequence: this.#maker.sequence,
       refutedOrder: isOrderRefuted ? scale?.order : undefined,
       hints: isFinal
-        ? { pageSize: traits.pageSize, lastRow: stream.parent ? undefined : traits.lastRow, pages }
+        ? {
+            pageSize: traits.pageSize,
+            lastRow: stream.parent ? undefined : traits.lastRow,
+            verifiedOrder: isOrderVerified ? scale?.order : undefined,
+            pages,
+          }
         : undefined,
     });
   }
@@ -190,7 +207,7 @@ export class IncrementalRead {
     const { stream, scale } = this.#reader;
     const base = this.#saved.isPartial ? emptyState(stream) : this.#saved;
     const table = this.#sifter.table?.save();
-    return withoutUndefined({
+    return sealed({
       ...base,
       hints: undefined,
       table,

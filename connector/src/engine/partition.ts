@@ -87,7 +87,7 @@ async function* readFromToken(scope: Scope, token: string | undefined): Batches 
   return yield* readFrom(scope, undefined, tokenQuery(scope, undefined));
 }
 
-/** Asks from a bound above every row: a server that gives the same first page does not filter. */
+/** Asks from a bound above every row: a server that then gives its very first page does not filter. */
 export async function ignoresFilter({ reader, values, listing }: Scope, first: Page): Promise<boolean> {
   const { scale, stream, startedMs } = reader;
   const highest = first.rows.reduce<Cursor>((most, row) => {
@@ -100,11 +100,14 @@ export async function ignoresFilter({ reader, values, listing }: Scope, first: P
         ? HIGH_ID
         : plus(highest, HIGH_ID)
       : startedMs() + 2 * DAY_MS;
-  const query = reader.query({ ...values, ...reader.bounds(beyond, beyond) });
+  const firstPage = (bounds: TemplateValues): Promise<Page> =>
+    fetchPage(listing, firstRequest(reader.query({ ...values, ...bounds }), stream.pagination), {
+      unconditional: true,
+    });
   try {
-    const page = await fetchPage(listing, firstRequest(query, stream.pagination), { unconditional: true });
-    const isBelow = page.rows.some((row) => (reader.cursorOf(row) ?? beyond) < scale!.below(beyond));
-    return isBelow && (page.count === first.count || isSamePage(listing, page, first));
+    const page = await firstPage(reader.bounds(beyond, beyond));
+    if (!page.rows.some((row) => (reader.cursorOf(row) ?? beyond) < scale!.below(beyond))) return false;
+    return isSamePage(listing, page, await firstPage(reader.bounds(scale!.start)));
   } catch (error) {
     if (error instanceof HttpStatusError && error.failureType === "config_error") return false;
     throw error;
@@ -178,7 +181,9 @@ export async function* readPartition(
       }
       first ??= page;
       if (bound !== undefined) bound = await effectiveBound(scope, bound, batch, first);
-      const isTrusted = !reader.isOrderRefuted && (order.isVerified || (order.holds && page.count > LONG_PAGE_ROWS));
+      reader.isOrderVerified ||= order.isVerified;
+      const isTrusted =
+        !reader.isOrderRefuted && order.holds && (reader.isOrderVerified || page.count > LONG_PAGE_ROWS);
       const isPastFloor = page.memo
         ? page.memo.reachedFloor
         : isTrusted && last !== undefined && floor !== undefined && last < floor;

@@ -4,7 +4,7 @@ import { RecordMaker, wantedRows } from "./output.ts";
 import type { ReadPlan } from "./partition.ts";
 import { readPass } from "./pass.ts";
 import { Reader } from "./reader.ts";
-import { emptyState, openState } from "./state.ts";
+import { emptyState, openState, sealed } from "./state.ts";
 
 async function* readWhole(reader: Reader): AsyncGenerator<ReadEvent> {
   const maker = new RecordMaker(reader);
@@ -17,7 +17,7 @@ async function* readWhole(reader: Reader): AsyncGenerator<ReadEvent> {
     const records = maker.records(rows, event.partition).filter(({ deleted }) => !deleted);
     if (records.length > 0) yield { kind: "records", records };
   }
-  yield { kind: "checkpoint", state: emptyState(reader.stream), isRedundant: false };
+  yield { kind: "checkpoint", state: sealed(emptyState(reader.stream)), isRedundant: false };
 }
 
 export async function* readStream(context: ReadContext, request: ReadRequest): AsyncGenerator<ReadEvent> {

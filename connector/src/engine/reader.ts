@@ -30,6 +30,8 @@ export class Reader {
   endMs = Date.now();
   /** Rows have contradicted `incremental.order`, in this sync or an earlier one. */
   isOrderRefuted = false;
+  /** The order has held across a page boundary, in this sync or an earlier one. */
+  isOrderVerified = false;
   /** Settled by one probe, if the server ever returns rows from below its bound. */
   isFilterIgnored: Promise<boolean> | undefined;
   readonly #locations: string[];

@@ -35,8 +35,10 @@ export type StreamState = {
   isPartial?: boolean;
   /** The declared order that rows have contradicted. */
   refutedOrder?: string;
+  /** A hash of the positions: one that was altered could skip rows. */
+  seal?: string;
   /** These only save requests. */
-  hints?: { pageSize?: number; lastRow?: number; pages?: PageMemo[] };
+  hints?: { pageSize?: number; lastRow?: number; verifiedOrder?: string; pages?: PageMemo[] };
 };
 
 export interface SavedParent {
@@ -57,6 +59,7 @@ const TYPES: Record<keyof StreamState, string> = {
   sequence: "number",
   isPartial: "boolean",
   refutedOrder: "string",
+  seal: "string",
   hints: "object",
 };
 
@@ -104,6 +107,16 @@ export function emptyState(stream: Stream): StreamState {
   return { version: VERSION, query: hashText(JSON.stringify(identityOf(stream))).toString(36) };
 }
 
+function sealOf({ cursor, position, parents, overflow }: StreamState): string {
+  return hashText(JSON.stringify([cursor, position, parents, overflow?.through])).toString(36);
+}
+
+/** The state as it is stored. */
+export function sealed(state: StreamState): StreamState {
+  const entries = Object.entries({ ...state, seal: sealOf(state) }).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(entries) as StreamState;
+}
+
 export function packParents(parents: ReadonlyMap<string, SavedParent>): string {
   // Like values side by side compress best.
   const lines = Array.from(parents, ([id, { position = "", version = "" }]) => [position, id, version] as const);
@@ -133,19 +146,15 @@ export function savedParents({ parents, position }: StreamState): Map<string, Sa
   );
 }
 
-function isIntact(stream: Stream, state: StreamState): boolean {
-  const scale = scaleOf(stream.incremental);
-  const isCursor = (text: string | undefined): boolean =>
-    !scale || text === undefined || scale.fromText(text) !== undefined;
-  const { cursor, overflow, table, hints } = state;
+function isIntact(state: StreamState): boolean {
+  const { overflow, table, hints } = state;
   const isMemo = ({ validator, count, marks }: PageMemo): boolean =>
     typeof Object.values(validator)[0] === "string" && Number.isInteger(count) && marks.every(Number.isFinite);
   try {
     return (
       Object.entries(state).every(([name, value]) => typeof value === TYPES[name as keyof StreamState]) &&
-      isCursor(cursor) &&
-      [...savedParents(state).values()].every(({ position }) => isCursor(position)) &&
-      (!overflow || (Number.isFinite(overflow.sinceMs) && isCursor(overflow.through))) &&
+      state.seal === sealOf(state) &&
+      (!overflow || Number.isFinite(overflow.sinceMs)) &&
       (!table || KeyTable.isWhole(table)) &&
       (hints?.pages ?? []).every(isMemo)
     );
@@ -171,8 +180,8 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
   if (state.version === VERSION && typeof state.query === "string" && state.query !== empty.query) {
     return { state: empty, fault: "the saved state belongs to another request, key or cursor" };
   }
-  const isUsable = state.version === VERSION && state.query === empty.query && isIntact(stream, state);
-  return isUsable ? { state } : { state: empty, fault: "the saved state is damaged" };
+  const isUsable = state.version === VERSION && state.query === empty.query && isIntact(state);
+  return isUsable ? { state } : { state: empty, fault: "the saved state is damaged or was edited" };
 }
 
 export function describeCursor(state: unknown): string | undefined {
@@ -193,10 +202,10 @@ export function stateFromIds(stream: Stream, highestIds: string[]): SavedState {
   const ids = highestIds.flatMap((text) => scale?.fromText(text) ?? []).sort((a, b) => compare(b, a));
   // Children and reconciled streams need more than ids, so they read from the start and upsert.
   if (scale?.settings.type !== "id" || stream.parent || stream.deletes.type === "reconcile" || ids[0] === undefined)
-    return emptyState(stream);
+    return sealed(emptyState(stream));
   const { lookback } = scale.settings;
   // Ids below the table's lowest may never have been loaded, so with few rows there is no floor.
   const floor = lookback === 0 ? plus(ids[0], 1) : ids.length > lookback ? ids.at(-1) : undefined;
   const hashes = packHashes(ids.map((id) => idRowHash(stream, id, undefined)));
-  return { ...emptyState(stream), cursor: String(ids[0]), position: floor?.toString(), hashes };
+  return sealed({ ...emptyState(stream), cursor: String(ids[0]), position: floor?.toString(), hashes });
 }

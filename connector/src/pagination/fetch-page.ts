@@ -17,6 +17,10 @@ function linkHeaderNext({ headers }: ApiResponse): string | undefined {
   return headers.link ? LinkHeader.parse(headers.link).rel("next")[0]?.uri : undefined;
 }
 
+function hasPagingHeaders({ headers }: ApiResponse): boolean {
+  return Object.keys(headers).some((name) => /^(link|x-(wp-)?total(-count)?|x-(per-)?page)$/.test(name));
+}
+
 function nextOf({ stream: { pagination }, client }: Listing, view: ResponseView): TemplateValue | undefined {
   if (pagination.type === "token") {
     const json = view.json(pagination.from);
@@ -89,7 +93,7 @@ function pageOf(listing: Listing, request: ApiRequest, judged: Judged, isFirst: 
     total: pagination.total === undefined ? undefined : totalOf(view.text(pagination.total)),
     restarts: action === "restart",
     syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
-    hasLinkHeader: response.headers.link !== undefined,
+    hasPagingHeaders: hasPagingHeaders(response),
     validator: scanned && !action ? validatorOf(response) : undefined,
   };
   if (!action && end?.startsWith("the response has no next")) refuseFalseEnd(listing, judged, page, isFirst);
@@ -109,7 +113,7 @@ function unchangedPage(listing: Listing, request: ApiRequest, view: ResponseView
     end: memo.end && next?.text === memo.next?.text ? "the last page is unchanged" : undefined,
     promisesMore: false,
     restarts: false,
-    hasLinkHeader: view.response.headers.link !== undefined,
+    hasPagingHeaders: hasPagingHeaders(view.response),
     validator: memo.validator,
     memo,
   };

@@ -49,7 +49,7 @@ export function trustedForMs({ pagination }: Stream, traits: Traits, page: Page,
     return Infinity;
   if (!isOnlyPage) return 0;
   const asked = pagination.size ?? sizeInUrl(page.request.url)?.size;
-  const isKnownToPage = type !== "auto" || page.hasLinkHeader;
+  const isKnownToPage = type !== "auto" || page.hasPagingHeaders;
   if (asked === undefined ? isKnownToPage : page.count >= asked) return 0;
   // The server may have a page size of its own, and those are round numbers.
   return page.count % 5 === 0 ? (isKnownToPage ? 0 : DAY_MS) : Infinity;

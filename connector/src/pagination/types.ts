@@ -56,7 +56,7 @@ export interface Page {
   restarts: boolean;
   /** The value of a `token` cursor. */
   syncToken?: string;
-  hasLinkHeader: boolean;
+  hasPagingHeaders: boolean;
   validator?: Validator;
   /** Stands for the rows after a 304. */
   memo?: PageMemo;
