@@ -27,7 +27,7 @@ export interface Shape {
   sort?: (query: Record<string, string>) => Shape["order"];
   filter?: [param: string, keeps: (entry: Entry, value: string) => boolean];
   /** What a parameter that it does not know leads to. It is ignored by default. */
-  unknown?: "refuse" | "no rows";
+  unknown?: "refuse" | "no rows" | Reply;
   /** Other parameters that it knows. */
   knows?: string[];
   requires?: string[];
@@ -48,6 +48,7 @@ export function answerAs(shape: Shape, { url, query, headers }: SeenRequest, tab
   const known = [param, sizeParam, filter?.[0], ...(shape.knows ?? [])];
   const stranger = Object.keys(query).find((name) => !known.includes(name));
   if (stranger && shape.unknown === "refuse") return refusal(`Unknown parameter ${stranger}`);
+  if (stranger && typeof shape.unknown === "object") return shape.unknown;
   if (shape.requires?.some((name) => !(name in query))) return refusal("A parameter is missing");
 
   const bound = filter && query[filter[0]];

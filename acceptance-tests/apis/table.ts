@@ -14,7 +14,7 @@ const MINUTE = 60_000;
 
 /** Every mock puts this text somewhere in its row, so that a test can tell rows and versions apart. */
 export const titleOf = ({ n, version }: Entry) => `row ${n} v${version}`;
-export const titleIn = (record: unknown) => /row \d+ v\d+/.exec(JSON.stringify(record))?.[0];
+export const titleIn = (record: unknown) => /row \d+ v\d+/.exec(JSON.stringify(record))?.[0] ?? JSON.stringify(record);
 
 export class Table {
   readonly entries: Entry[];

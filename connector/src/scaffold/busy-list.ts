@@ -14,6 +14,7 @@ export async function findCounterOfBusyList(before: Endpoint): Promise<Counter |
   const count = latest.rows.length;
   // A list that grew in length is not being cut to a page.
   if (before.isUnchanged(latest) || count !== before.firstIds.length) return undefined;
+  prober.forget();
   const endpoint = new Endpoint(prober, address, latest);
   const isOther = (page: Page): boolean => endpoint.startsAt(page, count);
   const isSame = (page: Page): boolean => page.rows.length > 0 && !isOther(page);

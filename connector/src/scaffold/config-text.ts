@@ -1,5 +1,5 @@
 // Writes a config's text, or adds to one without disturbing what is there.
-import { applyEdits, createScanner, findNodeAtLocation, modify, type Node } from "jsonc-parser/lib/esm/main.js";
+import { createScanner, findNodeAtLocation, type Node } from "jsonc-parser/lib/esm/main.js";
 import type { Config } from "../../../spec/generated/config.ts";
 import { parseJsonTree } from "../config/json-file.ts";
 import { isObject } from "./page.ts";
@@ -51,7 +51,7 @@ function indentAt(text: string, offset: number): string {
   return /^[ \t]*/.exec(text.slice(text.lastIndexOf("\n", offset) + 1))?.[0] ?? "";
 }
 
-/** `modify` would lay the line before out anew, and move a comment after the last item to the new one. */
+/** Adds to a list or object. The parser's own `modify` would lay the line before out anew, and move its comment. */
 function append(text: string, list: Node, write: (indent: string) => string): string {
   const { step, eol } = layoutOf(text);
   const last = list.children?.at(-1);
@@ -59,7 +59,7 @@ function append(text: string, list: Node, write: (indent: string) => string): st
   const closing = list.offset + list.length - 1;
   const tail = createScanner(text.slice(lastEnd, closing), true);
   tail.scan();
-  const hasTrailingComma = tail.getTokenValue() === ",";
+  const hasTrailingComma = text[lastEnd + tail.getTokenOffset()] === ",";
   const outer = indentAt(text, list.offset);
   const own = last && indentAt(text, last.offset);
   const indent = own && own !== outer ? own : outer + step;
@@ -70,19 +70,17 @@ function append(text: string, list: Node, write: (indent: string) => string): st
   return text.slice(0, lastEnd) + comma + text.slice(lastEnd, end) + added + text.slice(after ? closing : end);
 }
 
-function setKey(text: string, key: string, value: unknown): string {
-  const { step, eol } = layoutOf(text);
-  const formattingOptions = { insertSpaces: step !== "\t", tabSize: step.length, eol, keepLines: true };
-  const getInsertionIndex = (keys: string[]): number => keys.indexOf("base_url") + 1;
-  const placeholder = "\0";
-  const edits = modify(text, [key], placeholder, { formattingOptions, getInsertionIndex });
-  return applyEdits(text, edits).replace(JSON.stringify(placeholder), () => inline(value));
+function setKey(text: string, source: string, key: string, value: unknown): string {
+  const root = parseJsonTree(text, source, "config");
+  const node = findNodeAtLocation(root, [key]);
+  if (!node) return append(text, root, () => `${JSON.stringify(key)}: ${inline(value)}`);
+  return text.slice(0, node.offset) + inline(value) + text.slice(node.offset + node.length);
 }
 
 /** `settings` are top-level keys to set as well. */
 export function withStream(text: string, source: string, stream: StreamConfig, settings: Partial<Config>): string {
-  const edited = membersOf(settings).reduce((sofar, [key, value]) => setKey(sofar, key, value), text);
+  const edited = membersOf(settings).reduce((sofar, [key, value]) => setKey(sofar, source, key, value), text);
   const list = findNodeAtLocation(parseJsonTree(edited, source, "config"), ["streams"]);
   if (list?.type === "array") return append(edited, list, (indent) => block(stream, indent, layoutOf(edited)));
-  return withStream(setKey(edited, "streams", []), source, stream, {});
+  return withStream(setKey(edited, source, "streams", []), source, stream, {});
 }

@@ -72,6 +72,10 @@ function givenCursor(rows: readonly SampleRow[], given: string, times: TimeField
   );
 }
 
+function blind(what: string): string {
+  return `Whether rows are ever edited: ${what} sees no edits. If they are, use --cursor snapshot.`;
+}
+
 type Verdict = [cursor: CursorChoice["cursor"], why: string, unknown?: string];
 
 function judge(
@@ -133,15 +137,13 @@ function judge(
   if (sign && key.length > 0)
     return compare(`No field is plainly an update time, yet ${sign} suggests that rows are edited.`);
 
-  const blind = (what: string): string =>
-    `Whether rows are ever edited: ${what} sees no edits. If they are, use --cursor snapshot.`;
   if (stamp && !created)
     return [
       timeCursor(stamp.location, key.join() !== stamp.location),
       "No field is named as an update time, and this one rises with the key.",
       blind(`if edits leave it alone, ${stamp.location}`),
     ];
-  if (id) return [id, "No field is an update time, and the ids are rising integers.", blind("an id cursor")];
+  if (id) return [id, "No field is an update time, and the ids are rising integers."];
   if (created)
     return [
       timeCursor(created.location, false),
@@ -174,6 +176,6 @@ export function chooseCursor(
     cursor,
     rivals: fields.filter(({ field }) => field !== value),
     finding: { setting: "cursor", value, why, alternatives: alternatives.filter((it) => it !== value) },
-    unknowns: unknown ? [unknown] : [],
+    unknowns: cursor.type === "id" ? [blind("an id cursor")] : unknown ? [unknown] : [],
   };
 }

@@ -7,7 +7,7 @@ import type { Endpoint } from "./endpoint.ts";
 import { camelCase, ID_FILTER_PARAMS, leafOf, ranked, snakeCase, stemOf, unique } from "./names.ts";
 import type { SampleRow } from "./page.ts";
 import type { Params } from "./query.ts";
-import type { SizedRoute } from "./route.ts";
+import { looksPaged, type SizedRoute } from "./route.ts";
 import { search } from "./search.ts";
 import { UPDATE_WORD } from "./times.ts";
 import { isCounter } from "./turners.ts";
@@ -23,9 +23,10 @@ interface Guess {
 
 export interface Filter extends Guess {
   format?: string;
-  /** The filter as it was tested, and what it gave. */
-  params: Params;
+  /** What it gave when tested. */
   result: Sample;
+  /** It brought rows that the plain list lacks, so it is the only way to the rest of a list that has no pages. */
+  passesCap: boolean;
 }
 
 export interface Subject {
@@ -126,7 +127,7 @@ async function holdsAcrossPages(
   const { turner, sizeParam } = route;
   if (!turner || isCounter(turner)) return true;
   const size = sizeParam && route.start ? { [sizeParam]: String(route.start.rows.length) } : {};
-  const { rows, pages, isWhole, overrun } = await walk(
+  const { pages, isWhole, overrun } = await walk(
     endpoint,
     { turner, params: { ...route.params, ...size, ...filter } },
     2,
@@ -134,7 +135,7 @@ async function holdsAcrossPages(
   const idsOf = (list: SampleRow[]): string[] =>
     endpoint.idsOf({ rows: list.filter((row) => cursor.valueOf(row) !== bound) });
   const due = idsOf(sample.rows.filter((row) => (cursor.valueOf(row) ?? 0n) > bound));
-  const given = idsOf(rows).slice(0, due.length);
+  const given = idsOf(pages.flatMap(({ rows }) => rows)).slice(0, due.length);
   const isComplete = isWhole ? given.length === due.length : pages.length === 2;
   return !overrun && isComplete && given.every((id, index) => id === due[index]);
 }
@@ -146,6 +147,7 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
   const values = sortedValues(firstRows, cursor);
   if (sample.rows.some((row) => cursor.valueOf(row) === undefined)) return undefined;
   const rivalTimes = cursor.moves ? rivals.filter(({ type }) => type === "timestamp") : [];
+  const mayBeCapped = !route.turner && looksPaged(endpoint);
   let guesses = guessesFor(subject).filter(({ name }) => !taken.includes(name));
   const paramsFor = ({ name, template }: Guess, bound: string): Params => ({ [name]: template.replace(CURSOR, bound) });
 
@@ -166,6 +168,7 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
     const isTwin = (rival: FieldCursor): boolean =>
       sample.rows.every((row) => (rival.valueOf(row) ?? 0n) > bound.at === valueOf(row) > bound.at);
     const isAmbiguous = rivalTimes.some((rival) => !rival.moves && isTwin(rival));
+    const isCredible = ({ name }: Guess): boolean => !isAmbiguous || UPDATE_WORD.test(snakeCase(name));
     const due = endpoint.idsOf({ rows: sample.rows.filter((row) => valueOf(row) > bound.at) });
     const hasAllDue = (rows: SampleRow[]): boolean => {
       const ids = new Set(endpoint.idsOf({ rows }));
@@ -178,7 +181,7 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
 
     const recognised: Guess[] = [];
     const filter = await search(endpoint, {
-      guesses: guesses.filter(({ name }) => !isAmbiguous || UPDATE_WORD.test(snakeCase(name))),
+      guesses: guesses.filter((guess) => mayBeCapped || isCredible(guess)),
       allowance: 12,
       // A name that does not mention updates may act on another field, and would blur the answer to those that do.
       isLongShot: ({ name }) => cursor.moves && name !== "since" && !UPDATE_WORD.test(snakeCase(name)),
@@ -201,7 +204,10 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
           sample.pages.length + 1,
           (rows) => rows.length === 0 || hasOlder(rows) || hasAllDue(rows),
         );
-        return hasAllDue(result.rows) && !hasOlder(result.rows) ? { ...guess, format, params, result } : undefined;
+        const seen = new Set(endpoint.idsOf(sample));
+        const passesCap = mayBeCapped && endpoint.idsOf(result).some((id) => !seen.has(id));
+        const holds = hasAllDue(result.rows) && !hasOlder(result.rows) && (passesCap || isCredible(guess));
+        return holds ? { ...guess, format, result, passesCap } : undefined;
       },
     });
     if (filter) {

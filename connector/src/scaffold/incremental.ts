@@ -5,7 +5,6 @@ import { CURSOR, findFilter, type Filter, type Subject } from "./filter.ts";
 import { findAscendingSort, naturalOrder, type Ordering } from "./order.ts";
 import { Query, type Params } from "./query.ts";
 import type { Finding, StreamConfig } from "./result.ts";
-import { looksPaged } from "./route.ts";
 import { integerAt, syncTokensOf } from "./signs.ts";
 import { directionOf } from "./times.ts";
 
@@ -46,12 +45,6 @@ async function findOrder(subject: Subject, filter: Filter | undefined): Promise<
   const isFixed = turner?.type === "token" && turner.from.startsWith("last:");
   if (natural?.direction === "ascending" || isFixed) return natural;
   return (await findAscendingSort(subject)) ?? natural;
-}
-
-/** A filter that brings rows that the plain list lacks shows the list to be cut short. */
-function showsUnseenRows({ endpoint, sample }: Listing, { result }: Filter): boolean {
-  const seen = new Set(endpoint.idsOf(sample));
-  return endpoint.idsOf(result).some((id) => !seen.has(id));
 }
 
 function orderFinding(cursor: FieldCursor, { direction, params }: Ordering): Finding {
@@ -125,7 +118,7 @@ export async function findIncremental(
     ...Object.keys(params),
     turner && "param" in turner ? turner.param : undefined,
   ]);
-  const isCapped = filter !== undefined && !turner && looksPaged(listing.endpoint) && showsUnseenRows(listing, filter);
+  const isCapped = filter?.passesCap;
   // Asking again from the last cursor is then the only way on, so an order that merely looks right is tried.
   const looksAscending = directionOf(listing.sample.rows.map((row) => cursor.valueOf(row))) === "ascending";
   const order =

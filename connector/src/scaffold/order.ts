@@ -2,7 +2,7 @@
 import type { FieldCursor } from "./cursor.ts";
 import { NONSENSE } from "./endpoint.ts";
 import type { Subject } from "./filter.ts";
-import { leafOf, stemOf, unique } from "./names.ts";
+import { leafOf, stemOf } from "./names.ts";
 import type { SampleRow } from "./page.ts";
 import type { Params } from "./query.ts";
 import { search } from "./search.ts";
@@ -45,6 +45,9 @@ const CONVENTIONS: Convention[] = [
   joined("sort", ","),
 ];
 
+/** For APIs that sort `updated_at` by the name `updated`. */
+const STEM_CONVENTIONS: Convention[] = [paired("orderby", "order"), paired("sort", "direction")];
+
 function directionBy(rows: readonly SampleRow[], cursor: FieldCursor): Direction | undefined {
   return directionOf(rows.map((row) => cursor.valueOf(row)));
 }
@@ -66,8 +69,14 @@ export function naturalOrder(subject: Subject): Ordering | undefined {
 export function findAscendingSort(subject: Subject): Promise<Ordering | undefined> {
   const { endpoint, route, sample, cursor } = subject;
   const leaf = leafOf(cursor.field);
-  const fields = unique([leaf, stemOf(leaf), cursor.field]);
-  const guesses = fields.flatMap((field) => CONVENTIONS.map((convention) => ({ convention, field })));
+  const guessesWith = (conventions: Convention[], field: string): { convention: Convention; field: string }[] =>
+    conventions.map((convention) => ({ convention, field }));
+  const guesses = [
+    ...guessesWith(CONVENTIONS.slice(0, 2), leaf),
+    ...(stemOf(leaf) === leaf ? [] : guessesWith(STEM_CONVENTIONS, stemOf(leaf))),
+    ...guessesWith(CONVENTIONS.slice(2), leaf),
+    ...(cursor.field === leaf ? [] : guessesWith(CONVENTIONS, cursor.field)),
+  ];
   const firstIds = endpoint.idsOf(sample.pages[0] ?? sample).join();
   const away = directionBy(sample.rows, cursor) === "ascending" ? "desc" : "asc";
   const rowsFor = async (params: Params): Promise<SampleRow[]> =>

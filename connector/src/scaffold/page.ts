@@ -20,6 +20,8 @@ export interface Page {
   /** An error status, or no rows where they should be. */
   refused: boolean;
   isList: boolean;
+  /** Whether the list was written as null, as Go writes an empty one. */
+  isNull: boolean;
   rows: SampleRow[];
   /** The JSON text of each value beside the rows, headers included, by location. */
   values: ReadonlyMap<string, string>;
@@ -82,8 +84,8 @@ export function outlineOf(body: Buffer): Scanned | undefined {
 
 export function readPage({ status, url, headers, body }: ApiResponse, records: string | undefined): Page {
   const listed = scan(body, records);
-  // Go writes an empty list as null.
-  const isList = listed?.found === "array" || (listed?.found === "null" && records !== undefined);
+  const isNull = listed?.found === "null" && records !== undefined;
+  const isList = isNull || listed?.found === "array";
   const refused = status >= 300 || !(isList || listed?.found === "object");
   const found = refused ? [] : (listed?.rows ?? []);
   // Parsing rounds numbers, so it only says where values are. The scanner then gives their exact text.
@@ -100,6 +102,7 @@ export function readPage({ status, url, headers, body }: ApiResponse, records: s
     url,
     refused,
     isList,
+    isNull,
     rows,
     values,
     complaint: refused ? body.toString("utf8", 0, QUOTED_CHARACTERS) : "",

@@ -79,6 +79,10 @@ function verifiedFlag(locations: string[], whileMore: boolean, sample: Sample, p
   );
 }
 
+function nullRule({ address }: Endpoint): Paging["rules"] {
+  return [{ when: { status: [200], field: address.records, equals: "null" }, action: "end" }];
+}
+
 /** Some servers answer a page past the last with an error, which must then be read as the end. */
 async function endRule(endpoint: Endpoint, route: SizedRoute, sample: Sample): Promise<Paging["rules"]> {
   if (!isCounter(route.turner)) return undefined;
@@ -93,6 +97,7 @@ async function endRule(endpoint: Endpoint, route: SizedRoute, sample: Sample): P
       size,
       sample.isWhole ? sample.rows.length + size : FAR_PAGE * size,
     ));
+  if (page.isNull) return nullRule(endpoint);
   // A refusal to go deep is no end, and has to stay loud.
   const isCeiling =
     !sample.isWhole && /limit|maximum|too (large|deep|high|many)|window|at most|less than/i.test(page.complaint);
@@ -121,7 +126,10 @@ function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging 
   const count = Math.max(sample.rows.length, first.rows.length);
   const finding = (why: string): Finding => ({ setting: "pagination", value: "none found", why, alternatives: [] });
   if (!first.isList) return { finding: finding("One object has no pages."), unknowns: [] };
-  if (count === 0) return { finding: finding("There are no rows to page through."), unknowns: [] };
+  if (count === 0) {
+    const rules = first.isNull ? nullRule(endpoint) : undefined;
+    return { rules, finding: finding("There are no rows to page through."), unknowns: [] };
+  }
   const size = Number(params[sizeParam ?? ""]);
   const isCut = count > first.rows.length;
   const total = promisesMore(first) ? totalsOf(first)[0] : undefined;
@@ -159,7 +167,7 @@ export async function describePaging(endpoint: Endpoint, route: SizedRoute, samp
     sizeParam && `${sizeParam} sets the size.`,
     total && `${total} counts the rows.`,
     (more ?? done) && `${more ?? done} tells the last page.`,
-    rules && "A page past the last is an error, which a rule reads as the end.",
+    rules && "A page past the last holds no list, which a rule reads as the end.",
   ];
   return {
     params: isInHeader ? { [sizeParam]: String(size) } : undefined,

@@ -38,6 +38,10 @@ export class Prober {
     return answer;
   }
 
+  forget(): void {
+    this.answers.clear();
+  }
+
   /** Makes a link absolute. Gives nothing if it leads to another origin. */
   resolve(link: string, base: string): string | undefined {
     if (!URL.canParse(link, base) || new URL(link, base).origin !== new URL(base).origin) return undefined;

@@ -1,0 +1,126 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { read } from "../support/highwater.ts";
+import { serve, type Reply, type SeenRequest } from "../support/server.ts";
+import { graph, salesforce, shopify, zendesk } from "./linked.ts";
+import { github, gitlab, postgrest, wordpress } from "./numbered.ts";
+import { respond, SECRETS, Table, titleIn, titleOf, type Mock } from "./table.ts";
+import { airtable, hubspot, jira, notion, slack, stripe } from "./tokens.ts";
+
+const EXAMPLES = new URL("../../examples/", import.meta.url);
+const MOCKS = [
+  github,
+  gitlab,
+  shopify,
+  stripe,
+  jira,
+  hubspot,
+  zendesk,
+  salesforce,
+  notion,
+  slack,
+  graph,
+  wordpress,
+  airtable,
+  postgrest,
+];
+const WITHOUT_UPDATE_TIME = [stripe, slack];
+
+/** The example as it stands, but aimed at the mock and not paced. `interfere` may answer in the mock's place. */
+async function start(
+  mock: Mock,
+  interfere: (request: SeenRequest, count: number) => Reply | undefined = () => undefined,
+) {
+  const table = new Table(mock.rowCount);
+  let count = 0;
+  const server = await serve((request) => {
+    const isSignIn = request.url.pathname.endsWith("/token");
+    return (isSignIn ? undefined : interfere(request, ++count)) ?? respond(mock, request, table);
+  });
+  const config = readFileSync(new URL(`${mock.name}.json`, EXAMPLES), "utf8")
+    .replaceAll(/(_url": ")https:\/\/[^/"]+/g, `$1${server.url}`)
+    .replace(/("requests_per_second": )[\d.]+/, (_, key) => `${key}1000`);
+  let state: unknown;
+  async function sync(text = config) {
+    const run = await read(text, state, { env: SECRETS });
+    expect(run.errors[0]?.message ?? run.stderr).toBe("");
+    state = run.state;
+    const isTombstone = (record: any) => Boolean(record._ab_cdc_deleted_at);
+    return {
+      rows: run.records
+        .filter((it) => !isTombstone(it))
+        .map(titleIn)
+        .sort(),
+      deleted: run.records.filter(isTombstone).map((it) => it.id ?? it.Id ?? it.ts),
+    };
+  }
+  return { table, server, config, sync, everyRow: () => ({ rows: table.live.map(titleOf).sort(), deleted: [] }) };
+}
+
+const NOTHING = { rows: [], deleted: [] };
+
+test("every example has a mock", () => {
+  const files = readdirSync(EXAMPLES).filter((name) => name.endsWith(".json"));
+  expect(files.sort()).toEqual(MOCKS.map(({ name }) => `${name}.json`).sort());
+});
+
+test.for(MOCKS)(
+  "the $name example reads every row through a rate limit, then nothing, then what changed",
+  async (mock) => {
+    const { table, server, config, sync, everyRow } = await start(mock, (_, count) =>
+      count === 2 ? mock.throttled?.() : undefined,
+    );
+    expect(await sync()).toEqual(everyRow());
+
+    server.requests.length = 0;
+    expect(await sync()).toEqual(NOTHING);
+    expect(server.requests.filter(({ url }) => !url.pathname.endsWith("/token")).length).toBeLessThanOrEqual(2);
+
+    const [added, edited, gone] = [titleOf(table.add()), titleOf(table.edit(6)), mock.keyOf(table.delete(11))];
+    const seesEdits = !WITHOUT_UPDATE_TIME.includes(mock);
+    expect(await sync()).toEqual({
+      rows: seesEdits ? [added, edited].sort() : [added],
+      deleted: config.includes('"marker"') ? [gone] : [],
+    });
+
+    if (config.includes('"reconcile"')) {
+      expect(await sync(config.replace('"24h"', '"0s"'))).toEqual({ rows: seesEdits ? [] : [edited], deleted: [gone] });
+    }
+    expect(await sync()).toEqual(NOTHING);
+  },
+);
+
+describe("trouble that is particular to one API", () => {
+  test("Slack's error inside a 200 fails the sync and is quoted", async () => {
+    const { config } = await start(slack);
+    const run = await read(config, undefined, { env: { HIGHWATER_TOKEN: "revoked-token" } });
+    expect(run.code).not.toBe(0);
+    expect(run.errors[0].message).toContain("invalid_auth");
+  });
+
+  test("GitHub's 304 is used when nothing changed", async () => {
+    const { server, sync } = await start(github);
+    await sync();
+    await sync();
+    expect(await sync()).toEqual(NOTHING);
+    expect(server.requests.at(-1)!.headers["if-none-match"]).toMatch(/^W\//);
+  });
+
+  test.for([
+    { mock: airtable, expiry: { status: 422, json: { error: { type: "LIST_RECORDS_ITERATOR_NOT_AVAILABLE" } } } },
+    { mock: salesforce, expiry: { status: 400, json: [{ errorCode: "INVALID_QUERY_LOCATOR" }] } },
+  ])("a page token of $mock.name that expires loses no row", async ({ mock, expiry }) => {
+    const { sync, everyRow } = await start(mock, (_, count) => (count === 2 ? expiry : undefined));
+    expect([...new Set((await sync()).rows)]).toEqual(everyRow().rows);
+  });
+
+  test("a delta link that has expired loses no change", async () => {
+    let hasExpired = false;
+    const gone = { status: 410, json: { error: { code: "syncStateNotFound" } } };
+    const { table, sync } = await start(graph, ({ query }) => (hasExpired && query.$deltatoken ? gone : undefined));
+    await sync();
+    const changed = [table.add(), table.edit(6)].map(titleOf);
+    hasExpired = true;
+    expect((await sync()).rows).toEqual(expect.arrayContaining(changed));
+  });
+});

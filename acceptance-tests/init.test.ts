@@ -1,0 +1,180 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { answerAs } from "./apis/shapes.ts";
+import { Table } from "./apis/table.ts";
+import { highwater, read, scratchFolder } from "./support/highwater.ts";
+import { serve, type Reply, type SeenRequest } from "./support/server.ts";
+
+const SECRET = "s3cr3t-9f8e7d6c";
+
+/** `gate` may answer in the API's place. */
+async function start(gate: (request: SeenRequest) => Reply | false | undefined = () => false) {
+  const table = new Table(30);
+  const server = await serve((request) => gate(request) || answerAs({ paging: ["page", "page"] }, request, table));
+  const cwd = scratchFolder();
+  const file = join(cwd, "highwater.json");
+  const init = (args: string[], env?: Record<string, string>, stdin = "") =>
+    highwater(["init", ...args], { cwd, env, onSpawn: (child) => child.stdin!.end(stdin) });
+  return { server, file, init, url: `${server.url}/api/orders`, text: () => readFileSync(file, "utf8") };
+}
+
+const DENIED = { status: 401, json: { error: "Who is this?" } };
+
+test("init says what it found, why, what it could not tell and what to run next", async () => {
+  const { init, url, text } = await start();
+  const run = await init([url, "--cursor", "id"]);
+  expect(run.code).toBe(0);
+  expect(run.stdout).toMatch(/Primary key +id\n +It is set and different in all 30 rows/);
+  expect(run.stdout).toContain("sees no edits");
+  expect(run.stdout).toContain("highwater sync --config highwater.json");
+  expect(JSON.parse(text()).streams[0]).toMatchObject({ name: "orders", incremental: { type: "id", field: "id" } });
+  expect(JSON.parse(text()).streams[0].fields).toContainEqual({ name: "updated_at", type: "timestamp" });
+});
+
+test("--dry-run and --json give the file's text and write nothing", async () => {
+  const { init, url, file } = await start();
+  const run = await init([
+    url,
+    "--dry-run",
+    "--json",
+    "--name",
+    "sales",
+    "--primary-key",
+    "id,title",
+    "--cursor",
+    "snapshot",
+  ]);
+  const result = JSON.parse(run.stdout);
+  expect(result).toMatchObject({
+    ok: true,
+    written: false,
+    stream: { name: "sales", primary_key: ["id", "title"], incremental: { type: "snapshot" } },
+  });
+  expect(result.findings.find((it: any) => it.setting === "cursor").alternatives).toContain("updated_at");
+  expect(existsSync(file)).toBe(false);
+  expect((await read(result.text)).records).toHaveLength(30);
+});
+
+describe("secrets are written as references and never shown", () => {
+  test("a key in the URL, given on stdin", async () => {
+    const { init, url, text } = await start(({ query }) => query.apikey !== SECRET && DENIED);
+    const run = await init(["-"], {}, `${url}?apikey=${SECRET}\n`);
+    expect(run.stdout).toContain("HIGHWATER_API_KEY, to the secret that was in the apikey parameter");
+    expect(run.stdout + run.stderr + text()).not.toContain(SECRET);
+    expect((await read(text(), undefined, { env: { HIGHWATER_API_KEY: SECRET } })).records).toHaveLength(30);
+  });
+
+  test("a password and a key in one URL", async () => {
+    const basic = `Basic ${btoa("ann:p@ss-w0rd")}`;
+    const { init, url, text } = await start(
+      ({ query, headers }) => (query.sig !== SECRET || headers.authorization !== basic) && DENIED,
+    );
+    const run = await init([`${url.replace("//", "//ann:p%40ss-w0rd@")}?sig=${SECRET}`, "--json"]);
+    expect(JSON.parse(run.stdout).variables).toContainEqual({
+      name: "HIGHWATER_SIG",
+      from: { in: "query", name: "sig" },
+    });
+    expect(run.stdout + text()).not.toMatch(/ss-w0rd|s3cr3t/);
+    const env = { HIGHWATER_USERNAME: "ann", HIGHWATER_PASSWORD: "p@ss-w0rd", HIGHWATER_SIG: SECRET };
+    expect((await read(text(), undefined, { env })).records).toHaveLength(30);
+  });
+
+  test("secret headers, beside a plain one", async () => {
+    const { init, url, text } = await start(
+      ({ headers }) => !(headers.authorization && headers["x-app-key"] && headers["x-region"]) && DENIED,
+    );
+    await init([
+      "--header",
+      `Authorization: Bearer ${SECRET}`,
+      "--header",
+      `X-App-Key: ${SECRET}2`,
+      "--header",
+      "X-Region: eu",
+      url,
+    ]);
+    expect(JSON.parse(text())).toMatchObject({
+      auth: { type: "bearer", token: "${HIGHWATER_TOKEN}" },
+      secret_header: { name: "X-App-Key", value: "${HIGHWATER_APP_KEY}" },
+      headers: [{ name: "X-Region", value: "eu" }],
+    });
+  });
+
+  test("a key that the server echoes in its refusal", async () => {
+    const { init, url } = await start(({ url: { href } }) => ({
+      status: 403,
+      json: { error: `No access to ${href}` },
+    }));
+    const run = await init([`${url}?api_key=${SECRET}`]);
+    expect(run.stderr).toContain("No access");
+    expect(run.stdout + run.stderr).not.toContain(SECRET);
+  });
+});
+
+describe("adding a stream", () => {
+  test("keeps comments, line ends and layout, and uses the file's sign-in and base URL", async () => {
+    const { init, url, server, file, text } = await start(
+      ({ headers }) => headers.authorization !== `Bearer ${SECRET}` && DENIED,
+    );
+    const before = `\uFEFF// Our shop\r\n{\r\n\t"base_url": "${server.url}/api", "auth": {"type":"bearer","token":"\${HIGHWATER_SHOP}"},\r\n\t"streams": [\r\n\t\t{"name":"a",   "path":"/a"}`;
+    const [comment, after] = [" // the first", "\r\n\t]\r\n}"];
+    writeFileSync(file, before + comment + after);
+    const env = { HIGHWATER_SHOP: SECRET };
+    expect((await init([url], env)).stdout).toContain("Added the stream");
+    expect(
+      text().startsWith(`${before},${comment}\r\n\t\t{\r\n\t\t\t"name": "orders",\r\n\t\t\t"path": "/orders",`),
+    ).toBe(true);
+    expect(text().endsWith(`\t\t}${after}`)).toBe(true);
+    expect(text()).not.toMatch(/[^\r]\n/);
+    expect((await read(text(), undefined, { env })).state).toHaveLength(2);
+  });
+
+  test.for([
+    '{"base_url":"URL","streams":[{"name":"a","path":"/a"},]}',
+    '{ "base_url": "URL/other", /* none yet */ "streams": [] }',
+    '{\n  "base_url": "URL" // home\n}\n',
+  ])("works on %j, and adds a sign-in that it lacks", async (before) => {
+    const { init, url, server, file, text } = await start(({ headers }) => !headers.authorization && DENIED);
+    writeFileSync(file, before.replace("URL", server.url));
+    const env = { HIGHWATER_TOKEN: SECRET };
+    expect((await init([url, "--auth", "bearer"], env)).stderr).toBe("");
+    expect(text()).toContain(/\/[/*].*(\*\/|home)/.exec(before)?.[0] ?? '{"name":"a","path":"/a"},');
+    expect(
+      (await read(text(), undefined, { env })).ofType("RECORD").filter(({ record }) => record.stream === "orders"),
+    ).toHaveLength(30);
+  });
+
+  test("refuses another origin and a name that is taken, before any request", async () => {
+    const { init, url, file, text, server } = await start();
+    const before = '{ "base_url": "http://127.0.0.1:9", "streams": [{ "name": "orders", "path": "/orders" }] }';
+    writeFileSync(file, before);
+    expect((await init([url])).stderr).toMatch(/already has a stream named "orders".*--name/);
+    expect((await init([url, "--name", "sales"])).stderr).toMatch(/is for http:\/\/127.0.0.1:9,.*--out/);
+    expect([text(), server.requests]).toEqual([before, []]);
+  });
+});
+
+describe("init fails clearly and writes nothing", () => {
+  test.for([
+    { reply: DENIED, says: /401.*--auth bearer/, needsAuth: true },
+    {
+      reply: { json: { ok: false, error: "not_authed" } },
+      says: /error in place of rows.*not_authed/,
+      needsAuth: true,
+    },
+    { reply: { body: "<!doctype html><p>Welcome" }, says: /HTML/ },
+    { reply: { status: 404, json: {} }, says: /404/ },
+    { reply: { json: { items: [{ id: 1 }, { id: 2 }], has_more: true } }, says: /pagination/ },
+    { args: ["--auth", "bearer"], says: /Set the environment variable HIGHWATER_TOKEN/ },
+    { args: ["--records", "data"], says: /--records/ },
+    { args: ["--cursor", "title"], says: /--cursor title is not a time/ },
+  ])("saying $says", async ({ reply, args = [], says, needsAuth = false }) => {
+    const { init, url, file } = await start(() => reply);
+    const run = await init([url, "--json", ...args]);
+    expect(JSON.parse(run.stdout)).toMatchObject({
+      ok: false,
+      error: { message: expect.stringMatching(says), needsAuth },
+    });
+    expect([run.code, existsSync(file)]).toEqual([1, false]);
+  });
+});
