@@ -115,7 +115,12 @@ export class IncrementalRead {
       const isWhole = sliceRows >= rows.length;
       const slice = isWhole
         ? batch
-        : { ...batch, rows: rows.slice(from, from + sliceRows), cursors: cursors.slice(from, from + sliceRows) };
+        : {
+            ...batch,
+            isPart: true,
+            rows: rows.slice(from, from + sliceRows),
+            cursors: cursors.slice(from, from + sliceRows),
+          };
       const canSave = this.#mayCheckpoint() && (this.#hasProgress || track.isInOrder) && this.#rowsSinceCheckpoint > 0;
       if (canSave && this.#rowsSinceCheckpoint + slice.rows.length > spacing)
         yield this.#checkpoint(this.#state(false));

@@ -28,8 +28,9 @@ export class PageNotes {
 
   constructor(reader: Reader, holdsKeys: boolean) {
     const { conditionalRequests, method, incremental } = reader.stream;
-    // A request with a moving end or a token is never sent twice.
-    this.isEnabled = conditionalRequests && method === "GET" && !reader.sendsEnd && incremental.type !== "token";
+    // A request with a moving end or a token is never sent twice, and a 304 shows no cursor to ask again from.
+    const isRepeatable = method === "GET" && !reader.sendsEnd && incremental.type !== "token";
+    this.isEnabled = conditionalRequests && isRepeatable && !reader.expectsCap;
     this.#reader = reader;
     this.#listing = reader.listing(reader.context.signal);
     this.#holdsKeys = holdsKeys;

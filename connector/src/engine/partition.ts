@@ -45,6 +45,8 @@ export interface PartitionBatch extends Batch {
   /** Every row that sorts before this batch has been read. */
   isInOrder: boolean;
   isOnlyPage: boolean;
+  /** A slice of a page too long to go without a checkpoint. */
+  isPart?: boolean;
   reachedFloor: boolean;
 }
 

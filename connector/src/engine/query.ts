@@ -130,9 +130,7 @@ async function* readHalving(
 /** Reads every row from a cursor on. `request` replaces the stream's own, for a saved token or link. */
 export async function* readFrom(scope: Scope, start: Cursor | undefined, request?: ApiRequest): Batches {
   const { reader } = scope;
-  const { maxResults, rules } = reader.stream;
-  const expectsCap = maxResults !== undefined || rules.some(({ action }) => action === "restart");
-  if (expectsCap && reader.sendsCursor && reader.sendsEnd && !canJump(scope)) {
+  if (reader.expectsCap && reader.sendsCursor && reader.sendsEnd && !canJump(scope)) {
     return yield* readHalving(scope, start, undefined, new Set());
   }
   const seam = new Seam();

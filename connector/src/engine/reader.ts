@@ -26,6 +26,8 @@ export class Reader {
   /** Whether the request holds `{{cursor}}`, and `{{cursor_end}}`. */
   readonly sendsCursor: boolean;
   readonly sendsEnd: boolean;
+  /** Whether a query may give out early, to be asked again with narrower bounds. */
+  readonly expectsCap: boolean;
   /** The time that `{{cursor_end}}` covers. */
   endMs = Date.now();
   /** Rows have contradicted `incremental.order`, in this sync or an earlier one. */
@@ -50,6 +52,7 @@ export class Reader {
     this.scale = scaleOf(stream.incremental);
     this.sendsCursor = templatesOf(stream).includes("cursor");
     this.sendsEnd = templatesOf(stream).includes("cursor_end");
+    this.expectsCap = stream.maxResults !== undefined || stream.rules.some(({ action }) => action === "restart");
     this.#locations = [...new Set([...key, field, marker, ...extraFields])].filter(
       (location) => location !== undefined,
     );

@@ -40,16 +40,38 @@ export class Sifter {
   }
 
   sift(track: Track, batch: PartitionBatch): Sifted {
-    const { memo } = batch.page;
+    const { memo, validator } = batch.page;
     const highestBefore = track.frontier?.highest;
     track.frontier?.observe(batch.cursors);
-    if (!memo)
-      return this.table ? this.#byTable(this.table, track, batch) : this.#byWindow(track, batch, highestBefore);
+    if (!memo) {
+      const sifted = this.table ? this.#byTable(this.table, track, batch) : this.#byWindow(track, batch, highestBefore);
+      return validator && !batch.isPart ? this.#withPassedRows(sifted, track, batch) : sifted;
+    }
     const hashes = unpackHashes(memo.hashes ?? "");
     const cursor = memo.cursor === undefined ? undefined : this.#reader.scale?.fromText(memo.cursor);
     if (this.table) this.table.keep(hashes);
     else this.window.keep(track, hashes, cursor, this.#reader.stream.primaryKey.length > 0);
     return { rows: [], hashes, cursor };
+  }
+
+  /** A later 304 vouches for the whole page, by when the page that shared its first rows may have changed. */
+  #withPassedRows(sifted: Sifted, track: Track, { page, rows }: PartitionBatch): Sifted {
+    if (rows.length === page.rows.length || this.#reader.stream.primaryKey.length === 0) return sifted;
+    const fresh = new Set(rows);
+    let isDated = sifted.cursor !== undefined || sifted.hashes.length === 0;
+    for (const row of page.rows.filter((candidate) => !fresh.has(candidate))) {
+      const cursor = this.#reader.cursorOf(row);
+      sifted.hashes.push(this.#hashOf(track, row, cursor));
+      sifted.cursor = higher(sifted.cursor, cursor);
+      isDated &&= cursor !== undefined;
+    }
+    return isDated ? sifted : { ...sifted, cursor: undefined };
+  }
+
+  #hashOf(track: Track, row: Row, cursor: Cursor | undefined): number {
+    const { stream } = this.#reader;
+    const isById = !this.table && stream.incremental.type === "id" && cursor !== undefined;
+    return salted(isById ? idRowHash(stream, cursor, this.#keyOf(track, row)) : hashRow(row), track.salt);
   }
 
   #keyOf({ partition: { parentId } }: Track, row: Row): string | undefined {
@@ -63,8 +85,8 @@ export class Sifter {
     const hashes: number[] = [];
     const rows = batch.rows.filter((row, index) => {
       if (isBelow(start, batch, index)) return false;
-      const hash = salted(hashRow(row), track.salt);
       const cursor = batch.cursors[index];
+      const hash = this.#hashOf(track, row, cursor);
       hashes.push(hash);
       return table.note(this.#keyOf(track, row)!, hash, cursor === undefined ? undefined : Number(cursor));
     });
@@ -93,9 +115,8 @@ export class Sifter {
       const ownKey = mayBeStale || !isUnheardOf ? this.#keyOf(track, row) : undefined;
       if (mayBeStale && window.isSuperseded(ownKey, cursor)) return;
       if (isUnheardOf) return void sifted.rows.push(row);
-      const byId = isById && seen !== undefined;
-      const key = byId && ownKey !== undefined ? `${seen}\t${ownKey}` : ownKey;
-      const hash = salted(byId ? idRowHash(stream, seen, ownKey) : hashRow(row), track.salt);
+      const key = isById && ownKey !== undefined ? `${seen}\t${ownKey}` : ownKey;
+      const hash = this.#hashOf(track, row, seen);
       if (!window.knows(key, hash) && !isOld) sifted.rows.push(row);
       if (!isKept) return;
       window.remember(track, key, hash, cursor);

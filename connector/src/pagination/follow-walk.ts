@@ -24,10 +24,15 @@ async function mayHaveMovedToFront(listing: Listing, first: Page, rowsRead: numb
   return rowsRead % 100 !== 0 && !isSamePage(listing, first, await fetchPage(listing, first.request));
 }
 
-async function fetchNext(listing: Listing, { request }: Place): Promise<Page> {
+async function fetchNext(listing: Listing, { request }: Place, previous: Page): Promise<Page> {
   try {
     return await fetchPage(listing, request);
   } catch (error) {
+    // A token that was remembered with an unchanged page may be too old by now.
+    if (previous.memo && error instanceof HttpStatusError && error.failureType === "config_error") {
+      listing.memos?.clear();
+      throw new CutShort(error.failureType, error.message, true);
+    }
     const mayHaveExpired = error instanceof HttpStatusError && EXPIRED_TOKEN_STATUSES.has(error.status);
     throw mayHaveExpired ? new CutShort(error.failureType, error.message) : error;
   }
@@ -68,7 +73,7 @@ export async function* followWalk(listing: Listing, first: Page): Walk {
     requested.add(id);
     if (page.count > 0) previous = page;
     trail.add(page);
-    page = await fetchNext(listing, place);
+    page = await fetchNext(listing, place, page);
     largest = Math.max(largest, page.count);
     if (page.total !== undefined) lowestTotal = Math.min(lowestTotal ?? Infinity, page.total);
     emptyPages = page.count === 0 ? emptyPages + 1 : 0;

@@ -65,6 +65,10 @@ export class PageMemos {
     );
   }
 
+  clear(): void {
+    this.#saved.clear();
+  }
+
   find(request: ApiRequest): PageMemo | undefined {
     return this.#saved.size === 0 ? undefined : this.#saved.get(requestId(request));
   }
