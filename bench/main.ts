@@ -85,7 +85,7 @@ if (!(await runTool("time", ["--version"]).catch(() => "")).includes("GNU")) {
   console.error("The benchmark needs GNU time on the PATH, such as Debian's package time.");
   process.exit(1);
 }
-process.once("SIGINT", () => process.exit(130));
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 // Only full-size runs beside the peers may reach the docs.
 const root = options.scale === 1 && options.peers ? "." : TRIAL_FOLDER;

@@ -40,7 +40,8 @@ export class Track {
   }
 
   serve(dataset: Dataset): Promise<Endpoint> {
-    console.log(`  ${JSON.stringify(dataset)}`);
+    const traits = Object.entries(dataset).filter(([name, value]) => value && name !== "url");
+    console.log(`  ${traits.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(", ")}`);
     return this.api.serve(dataset);
   }
 

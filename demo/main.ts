@@ -32,7 +32,7 @@ const REVENUE = `select city, count(*) as orders, sum(total) as revenue
 
 const folder = mkdtempSync(join(tmpdir(), "highwater-demo-"));
 process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-process.on("SIGINT", () => process.exit(130));
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 function heading(text: string): void {
   console.log(`\n${process.stdout.isTTY ? styleText("bold", text) : text}\n`);

@@ -83,7 +83,7 @@ describe("the default image, on a base that has given uid 1000 away", () => {
     const folder = await mountedFolder();
     expect(await engine.shell(image, folder, "ls /opt/highwater")).not.toContain("node_modules");
     const output = await engine.shell(image, folder, "highwater sync --config /data/config.json 2>&1 || echo failed");
-    expect(output).toMatch(/not installed[^]*failed\n$/);
+    expect(output).toMatch(/^Local tables need [^]*failed\n$/);
     expect(output).not.toMatch(/^\s+at /m);
   });
 });

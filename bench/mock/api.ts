@@ -31,10 +31,10 @@ export interface MockApi {
 export async function startMock(): Promise<MockApi> {
   const child = fork(new URL("server.ts", import.meta.url));
   const gone = new AbortController();
-  child.on("exit", () => gone.abort("The mock API ended."));
+  child.on("disconnect", () => gone.abort());
   const reply = async <T>(): Promise<T> => (await once(child, "message", { signal: gone.signal }))[0] as T;
   const ask = (message: { dataset?: Dataset }): Promise<Usage> => {
-    child.send(message);
+    if (child.connected) child.send(message);
     return reply();
   };
   const url = `http://127.0.0.1:${await reply<number>()}`;

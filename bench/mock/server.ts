@@ -20,6 +20,9 @@ function listOrders(query: URLSearchParams, request: IncomingMessage, response: 
   const start = Math.min(last, after ? parseInt(after.slice(1), 36) : first + skipped);
   const end = Math.min(last, start + size);
 
+  const isValid = [start, end].every(Number.isInteger) && start >= first && end >= start;
+  if (!isValid) return void response.writeHead(400).end();
+
   response.setHeader("X-Total-Count", last - first);
   const version = table.versionOf(start, end);
   if (dataset.etags) {
