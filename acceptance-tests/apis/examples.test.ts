@@ -59,8 +59,8 @@ async function start(
 
 const NOTHING = { rows: [], deleted: [] };
 
-test("every example has a mock", () => {
-  const files = readdirSync(EXAMPLES).filter((name) => name.endsWith(".json"));
+test("every example has a mock, but for the one that json-server serves", () => {
+  const files = readdirSync(EXAMPLES).filter((name) => name.endsWith(".json") && name !== "jsonplaceholder.json");
   expect(files.sort()).toEqual(MOCKS.map(({ name }) => `${name}.json`).sort());
 });
 

@@ -129,7 +129,7 @@ async function holdsAcrossPages(
   const size = sizeParam && route.start ? { [sizeParam]: String(route.start.rows.length) } : {};
   const { pages, isWhole, overrun } = await walk(
     endpoint,
-    { turner, params: { ...route.params, ...size, ...filter } },
+    { ...route, params: { ...route.params, ...size, ...filter } },
     2,
   );
   const idsOf = (list: SampleRow[]): string[] =>

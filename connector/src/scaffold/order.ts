@@ -28,6 +28,7 @@ const joined =
 
 const CONVENTIONS: Convention[] = [
   paired("sort", "order"),
+  (field, way) => ({ [way === "asc" ? "_sort" : "_sort_desc"]: field }),
   paired("_sort", "_order"),
   paired("order_by", "sort"),
   paired("sort", "direction"),
@@ -35,7 +36,6 @@ const CONVENTIONS: Convention[] = [
   signed("ordering"),
   paired("sort_by", "sort_order"),
   joined("order", "."),
-  (field, way) => ({ [way === "asc" ? "_sort" : "_sort_desc"]: field }),
   joined("$orderby", " "),
   joined("order", " "),
   paired("orderby", "order"),

@@ -1,5 +1,5 @@
 import type { Endpoint } from "./endpoint.ts";
-import { OFFSET_PARAMS, PAGE_PARAMS, SIZE_PARAMS, unique } from "./names.ts";
+import { OFFSET_PARAMS, PAGE_PARAMS, SIZE_PARAMS, TOKEN_PARAMS, unique } from "./names.ts";
 import type { Page } from "./page.ts";
 import type { Params } from "./query.ts";
 import { search } from "./search.ts";
@@ -20,7 +20,7 @@ export async function findSizeParam(
   base: Params = {},
 ): Promise<Start | undefined> {
   const count = (await endpoint.get(base)).rows.length;
-  const others = [...PAGE_PARAMS, ...OFFSET_PARAMS, ...Object.keys(base)];
+  const others = [...PAGE_PARAMS, ...OFFSET_PARAMS, ...TOKEN_PARAMS, ...Object.keys(base)];
   const guesses = unique([...SIZE_PARAMS, ...endpoint.numbered]).filter(
     (name) => !others.includes(name) && !endpoint.hasField(name),
   );

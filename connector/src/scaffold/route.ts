@@ -1,7 +1,7 @@
 import { findCounterOfBusyList } from "./busy-list.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { findSizeParam, largestSize, type Start } from "./page-size.ts";
-import type { Page } from "./page.ts";
+
 import type { Params } from "./query.ts";
 import { promisesMore } from "./signs.ts";
 import { confirmCounter, findCounter, findLastKey, findLink, findToken, isCounter, type Turner } from "./turners.ts";
@@ -10,8 +10,6 @@ import type { Route } from "./walk.ts";
 
 export interface SizedRoute extends Route {
   sizeParam?: string;
-  /** The small first page on which the turner was tested. */
-  start?: Page;
 }
 
 /** Counts that a server's default page size would explain. */

@@ -98,7 +98,10 @@ export function promisesMore(page: Page): boolean {
 export function numberedNames(page: Page): string[] {
   const echoed = named(
     page,
-    (name, _, at) => !at.startsWith("header:") && integerAt(page, at) !== undefined && !/total|status|code/.test(name),
+    (name, _, at) =>
+      !at.startsWith("header:") &&
+      integerAt(page, at) !== undefined &&
+      !/total|status|code|next|prev|_count$/.test(name),
   );
   const linked = linksOf(page).flatMap(({ link }) => Query.of(link).entries);
   return [...linked.filter(([, value]) => /^\d+$/.test(value)).map(([name]) => name), ...echoed.map(leafOf)];

@@ -10,6 +10,8 @@ export interface Route {
   turner?: Turner;
   /** The page size, and the number of the first page. */
   params: Params;
+  /** The small first page on which the turner was tested. */
+  start?: Page;
 }
 
 /** The first few pages of a list. */
@@ -27,10 +29,17 @@ export const PAST_THE_END = new Set([400, 404, 416, 422]);
 
 type Fetch = () => Promise<Page>;
 
-function nextPage(endpoint: Endpoint, { turner, params }: Route, pages: Page[]): Fetch | undefined {
+function nextPage(
+  endpoint: Endpoint,
+  { turner, params, start = endpoint.first }: Route,
+  pages: Page[],
+): Fetch | undefined {
   const page = pages.at(-1);
   if (!turner || !page) return undefined;
-  const saysLast = moreFlagsOf(page).some((at) => !isSet(page, at)) || doneFlagsOf(page).some((at) => isSet(page, at));
+  // A flag counts only if it said otherwise on a page that had a successor.
+  const saysLast =
+    moreFlagsOf(start).some((at) => isSet(start, at) && !isSet(page, at)) ||
+    doneFlagsOf(start).some((at) => !isSet(start, at) && isSet(page, at));
   if (saysLast) return undefined;
   if (turner.type === "link") {
     const link = linkAt(page, turner.from);
