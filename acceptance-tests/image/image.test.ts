@@ -38,7 +38,7 @@ async function mountedFolder(): Promise<string> {
 function runsAsAirbyte(image: string) {
   test("runs as airbyte, uid 1000, who can write to /airbyte but not to the connector", async () => {
     const script = "id -un; id -u; id -g; touch /airbyte/x && echo home; test -w $AIRBYTE_ENTRYPOINT || echo sealed";
-    expect(await engine.shell(image, scratchFolder(), script)).toBe("airbyte\n1000\n1000\nhome\nsealed\n");
+    expect(await engine.shell(image, await mountedFolder(), script)).toBe("airbyte\n1000\n1000\nhome\nsealed\n");
   });
 }
 
