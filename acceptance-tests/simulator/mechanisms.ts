@@ -9,4 +9,127 @@ export interface Mechanism {
   replace: string;
 }
 
-export const MECHANISMS: Mechanism[] = [];
+export const MECHANISMS: Mechanism[] = [
+  { name: "lookback", file: "cursors/frontier.ts", find: "startedMs()) - this.#lookbackMs)", replace: "startedMs()))" },
+  {
+    name: "id-lookback",
+    file: "cursors/frontier.ts",
+    find: "this.#lookback = lookback;",
+    replace: "this.#lookback = 0;",
+  },
+  { name: "future-cap", file: "cursors/frontier.ts", find: " && cursor < latest", replace: "" },
+  { name: "future-cap", file: "cursors/frontier.ts", find: "Math.min(cursor, startedMs())", replace: "cursor" },
+  { name: "future-cap", file: "cursors/frontier.ts", find: "floor > startedMs + CLOCK_DRIFT_MS", replace: "false" },
+  {
+    name: "server-clock",
+    file: "pagination/fetch-page.ts",
+    find: 'Date.parse(headers.date ?? "") || Date.now()',
+    replace: "Date.now()",
+  },
+  { name: "tick-below", file: "cursors/scale.ts", find: "notBelowZero(cursor, plus(cursor, -1))", replace: "cursor" },
+  {
+    name: "tick-below",
+    file: "cursors/scale.ts",
+    find: "notBelowZero(cursor, adjacentTick(Number(cursor), -1, settings))",
+    replace: "cursor",
+  },
+  {
+    name: "row-hashes",
+    file: "cursors/window.ts",
+    find: "latest === undefined ? this.#saved.has(hash) : latest === hash",
+    replace: "false",
+  },
+  {
+    name: "content-in-hash",
+    file: "engine/sifter.ts",
+    find: ": hashRow(row), track.salt",
+    replace: ": idRowHash(stream, 0, this.#keyOf(track, row)), track.salt",
+  },
+  {
+    name: "unordered-ids",
+    file: "cursors/frontier.ts",
+    find: "this.#isRising || this.#certain === undefined",
+    replace: "true",
+  },
+  {
+    name: "overlap",
+    file: "pagination/overlap-walk.ts",
+    find: "let step = await this.#join(next);",
+    replace: "let step = (await this.#join(next)) ?? { page: next.page, fresh: this.#trail.freshIn(next.page) };",
+  },
+  {
+    name: "second-pass",
+    file: "pagination/reread-walk.ts",
+    find: "if (place.rowsBefore === 0 ||",
+    replace: "if (true ||",
+  },
+  {
+    name: "positions-in-links",
+    file: "pagination/positions.ts",
+    find: "if (!next) return undefined;",
+    replace: "return undefined;",
+  },
+  {
+    name: "short-page-is-not-the-end",
+    file: "pagination/walk.ts",
+    find: "const positions = first.end ?",
+    replace:
+      'if (first.count < (outer.stream.pagination.size ?? 0)) first.end = "short";\n const positions = first.end ?',
+  },
+  {
+    name: "order-check",
+    file: "cursors/order.ts",
+    find: "else this.isRefuted = true;",
+    replace: "else this.#hasMoved = true;",
+  },
+  {
+    name: "checkpoints-need-order",
+    file: "engine/partition.ts",
+    find: 'isInOrder = isTrusted && scale?.order === "ascending"',
+    replace: "isInOrder = true",
+  },
+  { name: "second-look", file: "engine/reconcile.ts", find: "MOST_SECOND_LOOKS = 4", replace: "MOST_SECOND_LOOKS = 0" },
+  {
+    name: "skipped-parents-keep-rows",
+    file: "engine/reconcile.ts",
+    find: "this.#exemptParents.add(parentId!);",
+    replace: "",
+  },
+  {
+    name: "keys-on-unchanged-pages",
+    file: "engine/sifter.ts",
+    find: "if (this.table) this.table.keep(hashes);",
+    replace: "if (this.table);",
+  },
+  { name: "full-last-page-recheck", file: "engine/page-notes.ts", find: "if (lifeMs === 0) return;", replace: "" },
+  {
+    name: "full-last-page-recheck",
+    file: "engine/page-notes.ts",
+    find: "lifeMs === Infinity ? undefined",
+    replace: "true ? undefined",
+  },
+  {
+    name: "bad-body-is-not-empty",
+    file: "pagination/judge.ts",
+    find: "if (action && (view.scanned || view.response.body.length === 0))",
+    replace: "if (true)",
+  },
+  {
+    name: "range-handover",
+    file: "engine/ranges.ts",
+    find: "position !== undefined && coversFrom !== undefined && position >= coversFrom",
+    replace: "position !== undefined && coversFrom !== undefined",
+  },
+  {
+    name: "ties-at-a-seam",
+    file: "cursors/seam.ts",
+    find: "!this.#tied.has(hashRow(batch.rows[index]!))",
+    replace: "false",
+  },
+  {
+    name: "parents-apart",
+    file: "engine/progress.ts",
+    find: "this.#saved.get(id)?.position;",
+    replace: "this.#saved.get(id)?.position ?? this.#state.cursor;",
+  },
+];

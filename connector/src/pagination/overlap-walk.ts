@@ -22,7 +22,9 @@ interface Placed {
 export function canOverlap({ traits }: Listing, { unit, sizeParam, size = Infinity }: Positions, first: Page): boolean {
   if (traits.refusesOverlap) return false;
   if (unit === "offset") return first.count >= 2;
-  return sizeParam !== undefined && first.count >= SMALLEST_NUMBERED_PAGE && first.count <= size;
+  // A short first page is most likely the only one, which one overlapping request can show.
+  const fewestRows = first.count < size ? 3 : SMALLEST_NUMBERED_PAGE;
+  return sizeParam !== undefined && first.count >= fewestRows && first.count <= size;
 }
 
 export class OverlapWalk {
@@ -90,6 +92,7 @@ export class OverlapWalk {
       ) {
         return undefined;
       }
+      if (!isNothingNew && this.#positions.unit === "page" && this.#size < SMALLEST_NUMBERED_PAGE) return undefined;
       stepsWithoutRows = isNothingNew ? stepsWithoutRows + 1 : 0;
     }
     return undefined;

@@ -163,8 +163,10 @@ export class RereadWalk {
     if (this.#twinOf(candidate)) return true;
     if (page.count > 0 || !end) return false;
     const { stream, traits, isIdle } = this.#listing;
-    const fullSize = place.index > 1 ? traits.pageSize : Math.max(traits.pageSize, stream.pagination.size ?? 0);
-    return before.count < fullSize || (place.index === 1 && isIdle());
+    // Only a page known not to be full can have had no row behind it. No server caps pages at a row or two.
+    const isOnlyPage = place.index === 1;
+    const isTiny = isOnlyPage && before.count <= 2 && before.count < (stream.pagination.size ?? 0);
+    return before.count < traits.pageSize || isTiny || (isOnlyPage && isIdle());
   }
 
   async *#takeProven(): AsyncGenerator<Step, string | undefined> {
@@ -176,8 +178,8 @@ export class RereadWalk {
       this.#waiting = this.#waiting.filter((other) => !taken.includes(other));
       const fresh = this.#trail.freshIn(page);
       this.#trail.add(page);
-      if (fresh.length > 0 || !overlaps) {
-        this.#rowsFound += page.count;
+      if (fresh.length > 0 || !overlaps || page.memo) {
+        if (fresh.length > 0 || !overlaps) this.#rowsFound += page.count;
 
         yield { page, fresh, before: overlaps ? undefined : before?.rows.at(-1) };
       }
