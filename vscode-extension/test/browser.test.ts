@@ -178,4 +178,7 @@ test("a grid of 100,000 rows draws only those in sight, and works by keyboard", 
   await ui.results.getByRole("searchbox").fill(orderId(54_321));
   await ui.expectText(ui.results.locator(".tools"), "1 of 100,000");
   await ui.expectText(activeCell(), orderId(54_321));
+  await ui.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await grid.press("Control+c");
+  await expect.poll(() => ui.page.evaluate("navigator.clipboard.readText()")).toBe(orderId(54_321));
 });

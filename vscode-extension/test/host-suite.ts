@@ -217,6 +217,28 @@ test("a read can be cancelled, is not started twice, and loses nothing", async (
   assert.equal(await recordsOf("read", document), 250);
 });
 
+test("a failed read keeps its last checkpoint, and the next goes on from there", async (shop) => {
+  const document = await openConfig(shopConfig(shop, 50));
+  await replace(document, '"field": "updated_at"', '"field": "updated_at", "order": "ascending"');
+  await replace(document, '"streams"', '"limits": { "concurrency": 1 }, "streams"');
+  shop.intercept = () => (shop.requests.length > 4 ? { status: 400, json: {} } : undefined);
+  const [failed] = await command("read", document);
+  assert.equal(failed!.status, "failed");
+  shop.intercept = undefined;
+  assert.ok(failed!.records.count > 0);
+  assert.equal(failed!.records.count + (await recordsOf("read", document)), 250);
+});
+
+test("with an image set, Docker runs in place of the bundled connector", async (shop) => {
+  const document = await openConfig(shopConfig(shop));
+  const settings = vscode.workspace.getConfiguration("highwater.docker");
+  await settings.update("executable", vscode.Uri.joinPath(folder, "absent-docker").fsPath, true);
+  await settings.update("image", "source-highwater", true);
+  const [results] = await command("check", document).finally(() => settings.update("image", undefined, true));
+  assert.match(results!.notices[0]!.text, /Could not start ".*absent-docker"/);
+  assert.deepEqual(shop.requests, []);
+});
+
 test("an export opens the plain config, without the secret", async (shop) => {
   const config = shopConfig(shop);
   const document = await openConfig(`// The shop\n${JSON.stringify(config).replace("${HIGHWATER_TOKEN}", TOKEN)}`);

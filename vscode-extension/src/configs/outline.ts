@@ -1,6 +1,6 @@
 import { findNodeAtLocation, parseTree, type JSONPath, type Node } from "jsonc-parser";
 
-export interface OutlinedStream {
+interface OutlinedStream {
   name: string;
   /** Where the stream's object starts in the text. */
   offset: number;
@@ -9,7 +9,7 @@ export interface OutlinedStream {
 }
 
 /** What the editor needs of a config. It is read leniently, since the text may be half typed. */
-export interface Outline {
+interface Outline {
   streams: OutlinedStream[];
   /** Every origin that the config can send a secret to. */
   origins: string[];

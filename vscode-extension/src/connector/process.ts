@@ -10,7 +10,7 @@ const GRACE_MS = 5000;
 const STDERR_KEPT = 8000;
 const NEWLINE = 10;
 
-export interface DockerRuntime {
+interface DockerRuntime {
   executable: string;
   image: string;
   runArguments: string[];
@@ -30,7 +30,7 @@ export interface Invocation {
   onLine(line: Buffer): void;
 }
 
-export interface Exit {
+interface Exit {
   code: number | null;
   stderr: string;
 }

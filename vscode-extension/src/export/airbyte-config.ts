@@ -1,7 +1,7 @@
 import { parseTree, type Node } from "jsonc-parser";
 import type { Schema } from "../../../spec/fields.ts";
 
-export interface AirbyteExport {
+interface AirbyteExport {
   json: string;
   /** The paths of the values that the user must fill in. */
   blanks: string[];

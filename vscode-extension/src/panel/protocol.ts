@@ -1,4 +1,5 @@
 // What the extension and the results page say to each other. Rows stay in the extension and travel a window at a time.
+import type { RequestReport } from "../../../connector/src/reporter.ts";
 
 export type Action = "check" | "discover" | "preview" | "previewChanges" | "read";
 export type Outcome = "succeeded" | "failed" | "cancelled";
@@ -39,15 +40,6 @@ export interface SchemaField {
   note?: string;
 }
 
-export interface RequestLine {
-  method: string;
-  url: string;
-  body?: string;
-  status?: number;
-  durationMs: number;
-  bytes: number;
-}
-
 export interface StateText {
   cursor?: string;
   json?: string;
@@ -72,7 +64,7 @@ export interface Results {
   notices: Notice[];
   records: { count: number; kept: number; columns: Column[] };
   schema: SchemaField[];
-  requests: { count: number; latest: RequestLine[]; stops: string[] };
+  requests: { count: number; latest: RequestReport[]; stops: string[] };
   state: { before?: StateText; after?: StateText; isUnchanged?: boolean; isUnused?: boolean };
   reads: PastRead[];
 }

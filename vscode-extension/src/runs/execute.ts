@@ -5,7 +5,7 @@ import type { StreamMemory } from "./memory.ts";
 import type { Run } from "./run.ts";
 import { schemaFields } from "./schema.ts";
 
-export interface Execution {
+interface Execution {
   runtime: Runtime;
   fileName: string;
   config: Unlocked;

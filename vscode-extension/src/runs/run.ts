@@ -3,11 +3,11 @@ import type { Message } from "../../../connector/src/airbyte/messages.ts";
 import type { LoadedConfig } from "../../../connector/src/config/load.ts";
 import type { Stream } from "../../../connector/src/config/settings.ts";
 import { streamColumns } from "../../../connector/src/engine/columns.ts";
+import type { RotatedTokens } from "../../../connector/src/http/types.ts";
 import type { StreamSchema } from "../../../connector/src/records/infer.ts";
 import { createScanner } from "../../../connector/src/records/scanner.ts";
-import type { LogLevel } from "../../../connector/src/reporter.ts";
-import type { Action, Notice, Outcome, RequestLine } from "../panel/protocol.ts";
-import type { Tokens } from "../secrets/vault.ts";
+import type { LogLevel, RequestReport } from "../../../connector/src/reporter.ts";
+import type { Action, Notice, Outcome } from "../panel/protocol.ts";
 import { RecordTable } from "./record-table.ts";
 
 const MAX_ROWS_KEPT = 100_000;
@@ -27,7 +27,7 @@ export interface StreamRun {
   /** Counts the records that the table had no room for, too. */
   records: number;
   requestCount: number;
-  requests: RequestLine[];
+  requests: RequestReport[];
   stops: Set<string>;
   notices: Notice[];
   discovered?: StreamSchema;
@@ -36,9 +36,9 @@ export interface StreamRun {
   isComplete: boolean;
 }
 
-export interface RunListener {
+interface RunListener {
   log(level: LogLevel | "ERROR", message: string): void;
-  rotated(tokens: Tokens): void;
+  rotated(tokens: RotatedTokens): void;
 }
 
 /** One run of the connector, built up from the lines that it prints. */
@@ -149,7 +149,8 @@ export class Run {
         return;
       }
       case "CONTROL": {
-        const { refresh_token, access_token } = (message.control.connectorConfig.config as { auth: Tokens }).auth;
+        const { refresh_token, access_token } = (message.control.connectorConfig.config as { auth: RotatedTokens })
+          .auth;
         for (const token of [refresh_token, access_token]) this.config.secrets.add(token);
         return this.listener.rotated({ refresh_token, access_token });
       }

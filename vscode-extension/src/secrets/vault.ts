@@ -1,16 +1,12 @@
 import { applyEdits, modify } from "jsonc-parser";
 import type { SecretStorage } from "vscode";
+import type { RotatedTokens } from "../../../connector/src/http/types.ts";
 import { outline } from "../configs/outline.ts";
-
-export interface Tokens {
-  refresh_token: string;
-  access_token: string;
-}
 
 interface Scope {
   variables: Record<string, string>;
   /** `replaces` is the config's own refresh token, as written. Once that is edited, the rotated one is void. */
-  rotated?: { replaces: string; tokens: Tokens };
+  rotated?: { replaces: string; tokens: RotatedTokens };
 }
 
 interface Entry {
@@ -70,7 +66,7 @@ export class Vault {
     });
   }
 
-  rotate(config: ConfigText, tokens: Tokens): Promise<void> {
+  rotate(config: ConfigText, tokens: RotatedTokens): Promise<void> {
     const replaces = outline(config.text).refreshToken;
     return this.#update(config, (scope) => {
       if (replaces !== undefined) scope.rotated = { replaces, tokens };

@@ -26,21 +26,29 @@ export class StreamsView implements vscode.TreeDataProvider<StreamsNode>, vscode
   readonly onDidChangeTreeData = this.#changed.event;
   readonly #runner: Runner;
   readonly #subscriptions: vscode.Disposable;
+  /** Kept, since a search of a large workspace is slow. */
+  #configs: Promise<vscode.Uri[]> | undefined;
 
   constructor(runner: Runner) {
     this.#runner = runner;
     const refresh = (): void => this.#changed.fire();
+    const search = (): void => {
+      this.#configs = undefined;
+      refresh();
+    };
     let lastVisible = "";
     const watcher = vscode.workspace.createFileSystemWatcher(CONFIG_GLOB);
     this.#subscriptions = vscode.Disposable.from(
       watcher,
-      ...[watcher.onDidCreate, watcher.onDidChange, watcher.onDidDelete].map((event) => event(refresh)),
+      watcher.onDidCreate(search),
+      watcher.onDidDelete(search),
+      watcher.onDidChange(refresh),
       runner.onDidChange(refresh),
-      vscode.workspace.onDidChangeWorkspaceFolders(refresh),
+      vscode.workspace.onDidChangeWorkspaceFolders(search),
       // No watcher sees a config that is open from outside the workspace.
       vscode.window.onDidChangeVisibleTextEditors((editors) => {
         const visible = editors.flatMap(({ document }) => (isConfig(document) ? [document.uri.path] : [])).join();
-        if (visible !== lastVisible) refresh();
+        if (visible !== lastVisible) search();
         lastVisible = visible;
       }),
       vscode.workspace.onDidSaveTextDocument((document) => isConfig(document) && refresh()),
@@ -53,7 +61,7 @@ export class StreamsView implements vscode.TreeDataProvider<StreamsNode>, vscode
   }
 
   async getChildren(node?: StreamsNode): Promise<StreamsNode[]> {
-    return node?.children ?? Promise.all((await findConfigs()).map((uri) => this.#configNode(uri)));
+    return node?.children ?? Promise.all((await (this.#configs ??= findConfigs())).map((uri) => this.#configNode(uri)));
   }
 
   dispose(): void {

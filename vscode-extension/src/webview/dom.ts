@@ -30,7 +30,7 @@ export function empty(title: string, ...more: Child[]): HTMLElement {
   );
 }
 
-export interface TableColumn {
+interface TableColumn {
   title: string;
   class?: string;
 }

@@ -9,7 +9,7 @@ const HEADER = -1;
 const FETCH_MARGIN = 80;
 const DRAW_MARGIN = 6;
 
-export interface GridListener {
+interface GridListener {
   matched(matches: number): void;
   selected(row: GridRow): void;
   opened(): void;

@@ -1,4 +1,5 @@
-import type { PastRead, RequestLine, Results, StateText } from "../panel/protocol.ts";
+import type { RequestReport } from "../../../connector/src/reporter.ts";
+import type { PastRead, Results, StateText } from "../panel/protocol.ts";
 import { count, duration, moment, number, size } from "../wording.ts";
 import { button, element, empty, table } from "./dom.ts";
 import { host } from "./host.ts";
@@ -23,7 +24,7 @@ export function schemaTab({ schema, status }: Results): HTMLElement {
   );
 }
 
-function requestCells({ method, url, body, status, durationMs, bytes }: RequestLine): (Node | string)[] {
+function requestCells({ method, url, body, status, durationMs, bytes }: RequestReport): (Node | string)[] {
   const isFine = status !== undefined && status < 400;
   return [
     element("span", { class: isFine ? "succeeded" : "failed" }, String(status ?? "no response")),
