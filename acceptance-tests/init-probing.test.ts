@@ -120,6 +120,14 @@ cases("init finds the pages of", {
     }),
     stream: { pagination: { from: "pageInfo.endCursor", more: "pageInfo.hasNextPage" } },
   },
+  "a token whose name says nothing": {
+    paging: ["token", "weiter"],
+    reply: ({ rows, next }) => ({ json: { data: rows, weiter: next } }),
+  },
+  "a link whose name says nothing": {
+    paging: ["token", "c"],
+    reply: ({ rows, nextUrl }) => ({ json: { data: rows, weiter: nextUrl } }),
+  },
   "a token in a header": {
     paging: ["token", "cursor"],
     reply: ({ rows, next }) => ({ json: rows, headers: { "x-next-cursor": String(next ?? "") } }),

@@ -7,7 +7,7 @@ import type { Finding, StreamConfig } from "./result.ts";
 import { looksPaged, type SizedRoute } from "./route.ts";
 import { doneFlagsOf, integerAt, isSet, LINK_HEADER, moreFlagsOf, promisesMore, totalsOf } from "./signs.ts";
 import { isCounter, type Counter, type Turner } from "./turners.ts";
-import { PAST_THE_END, type Sample } from "./walk.ts";
+import { mayBeTheEnd, type Sample } from "./walk.ts";
 
 type Pagination = NonNullable<StreamConfig["pagination"]>;
 
@@ -101,9 +101,10 @@ async function endRule(endpoint: Endpoint, route: SizedRoute, sample: Sample): P
   // A refusal to go deep is no end, and has to stay loud.
   const isCeiling =
     !sample.isWhole && /limit|maximum|too (large|deep|high|many)|window|at most|less than/i.test(page.complaint);
-  if (!page.refused || !PAST_THE_END.has(page.status) || isCeiling) return undefined;
+  if (!page.refused || !mayBeTheEnd(page) || isCeiling) return undefined;
   const [field, json] =
     [...page.values].find(([at, text]) => !at.startsWith("header:") && /^"[^\d]+"$/.test(text)) ?? [];
+  if (page.status === 200 && !field) return nullRule(endpoint);
   return [{ when: { status: [page.status], ...(field && { field, equals: jsonToText(json) }) }, action: "end" }];
 }
 
@@ -144,7 +145,8 @@ function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging 
     // A list that reaches its size must not be taken for whole.
     maxResults: isCut ? (count % 50 === 0 ? count : size) : undefined,
     finding: finding(`No link, token, page number or offset gave other rows than the first ${count}.`),
-    unknowns: isCut || looksPaged(endpoint) ? [doubt] : [],
+    // A strict server is asked about the commonest names only.
+    unknowns: isCut || endpoint.isStrict || looksPaged(endpoint) ? [doubt] : [],
   };
 }
 

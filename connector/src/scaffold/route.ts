@@ -4,7 +4,16 @@ import { findSizeParam, largestSize, type Start } from "./page-size.ts";
 
 import type { Params } from "./query.ts";
 import { promisesMore } from "./signs.ts";
-import { confirmCounter, findCounter, findLastKey, findLink, findToken, isCounter, type Turner } from "./turners.ts";
+import {
+  confirmCounter,
+  findCounter,
+  findEcho,
+  findLastKey,
+  findLink,
+  findToken,
+  isCounter,
+  type Turner,
+} from "./turners.ts";
 import { OFFSET_PARAMS, PAGE_PARAMS } from "./names.ts";
 import type { Route } from "./walk.ts";
 
@@ -21,7 +30,10 @@ export function looksPaged({ first }: Endpoint): boolean {
 
 /** A link or token that the server hands out. A token that only counts is better sent as a count. */
 async function followServer(endpoint: Endpoint, start: Start, allowance: number): Promise<Turner | undefined> {
-  const turner = (await findLink(endpoint, start)) ?? (await findToken(endpoint, start, allowance));
+  const turner =
+    (await findLink(endpoint, start)) ??
+    (await findToken(endpoint, start, allowance)) ??
+    (await findEcho(endpoint, start));
   const counts =
     turner?.type === "token" &&
     !turner.in &&

@@ -29,10 +29,13 @@ export function linkAt(page: Page, from: string): string | undefined {
 }
 
 export function linksOf(page: Page): { from: string; link: string }[] {
-  const inValues = named(
-    page,
-    (name, json) => FORWARD.test(name) && !NOT_FORWARD.test(name) && LINK.test(jsonToText(json) ?? ""),
-  );
+  const { pathname } = new URL(page.url);
+  const inValues = named(page, (name, json, at) => {
+    const text = jsonToText(json) ?? "";
+    const isToSameList =
+      !at.startsWith("header:") && text.includes(`${pathname}?`) && !/last|current|^(url|href)$/.test(name);
+    return (FORWARD.test(name) || isToSameList) && !NOT_FORWARD.test(name) && LINK.test(text);
+  });
   return [LINK_HEADER, ...inValues].flatMap((from) => {
     const link = linkAt(page, from);
     return link ? [{ from, link }] : [];
@@ -45,6 +48,15 @@ export function tokensOf(page: Page): string[] {
     return isUsable && (FORWARD.test(name) || TOKEN.test(name)) && !NOT_FORWARD.test(name);
   });
   return ranked(tokens, (at) => Number(/next|after|end/.test(snakeCase(at))));
+}
+
+/** Single words beside the rows, any of which might be a token under a name that says nothing. */
+export function loneWordsOf(page: Page): string[] {
+  return named(
+    page,
+    (name, json, at) =>
+      !at.startsWith("header:") && /^"[^\s"/:]{6,}"$/.test(json) && !/status|request|object|kind|type/.test(name),
+  );
 }
 
 /** Where a server hands out the position to resume from in the next sync. */
@@ -87,7 +99,7 @@ export function totalsOf(page: Page): string[] {
 /** Whether a page says that it is not the last. */
 export function promisesMore(page: Page): boolean {
   return (
-    linksOf(page).length > 0 ||
+    linksOf(page).some(({ from }) => from === LINK_HEADER || FORWARD.test(snakeCase(from))) ||
     tokensOf(page).some((at) => /next/i.test(at)) ||
     moreFlagsOf(page).some((at) => isSet(page, at)) ||
     totalsOf(page).some((at) => (integerAt(page, at) ?? 0) > page.rows.length)

@@ -16,7 +16,7 @@ import type { Start } from "./page-size.ts";
 import type { Page } from "./page.ts";
 import { Query, type Params } from "./query.ts";
 import { search, type Effect } from "./search.ts";
-import { linksOf, tokensOf } from "./signs.ts";
+import { linksOf, loneWordsOf, tokensOf } from "./signs.ts";
 
 export interface Counter {
   type: "page" | "offset";
@@ -90,6 +90,16 @@ export async function findToken(endpoint: Endpoint, start: Start, allowance: num
       const next = await endpoint.get(start.params, { [name]: token });
       if (endpoint.startsAt(next, start.page.rows.length)) return { type: "token", from, param: name, in: "header" };
     }
+  }
+  return undefined;
+}
+
+/** Sends values back under their own names. */
+export async function findEcho(endpoint: Endpoint, start: Start): Promise<Turner | undefined> {
+  for (const from of loneWordsOf(start.page).slice(0, 3)) {
+    const param = leafOf(from);
+    const next = await endpoint.get({ ...start.params, [param]: jsonToText(start.page.values.get(from)) ?? "" });
+    if (endpoint.startsAt(next, start.page.rows.length)) return { type: "token", from, param };
   }
   return undefined;
 }

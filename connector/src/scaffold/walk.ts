@@ -25,7 +25,11 @@ export interface Sample {
   overrun?: Page;
 }
 
-export const PAST_THE_END = new Set([400, 404, 416, 422]);
+/** Whether a refusal may be how the server says that the rows have run out. */
+export function mayBeTheEnd({ status, complaint }: Page): boolean {
+  const saysNoRows = /^\s*\{\s*\}\s*$|\bno (more )?(results|records|data|items|rows)\b|out of range/i.test(complaint);
+  return [400, 404, 416, 422].includes(status) || (status === 200 && saysNoRows);
+}
 
 type Fetch = () => Promise<Page>;
 
@@ -74,7 +78,7 @@ export async function walk(
   while (coming) {
     const page = await coming();
     if (page.refused) {
-      const isPastEnd = pages.length > 0 && PAST_THE_END.has(page.status);
+      const isPastEnd = pages.length > 0 && mayBeTheEnd(page);
       return { pages, rows, isWhole: isPastEnd, overrun: isPastEnd ? page : undefined };
     }
     // By text, since an id that repeats is what tells against it as a key.
