@@ -2,7 +2,7 @@
 import type { Reply, SeenRequest } from "../support/server.ts";
 import { iso, pack, sorted, titleOf, unpack, urlWith, type Entry, type Table } from "./table.ts";
 
-export interface Listed {
+interface Listed {
   rows: object[];
   total: number;
   more: boolean;

@@ -20,7 +20,7 @@ export interface AccessOptions {
 }
 
 /** A secret that came with the command. It serves for probing, and is never written. */
-export interface PastedSecret extends Required<Variable> {
+interface PastedSecret extends Required<Variable> {
   value: string;
 }
 

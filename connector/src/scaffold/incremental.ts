@@ -10,10 +10,7 @@ import { directionOf } from "./times.ts";
 
 type Listing = Pick<Subject, "endpoint" | "route" | "sample">;
 
-export interface IncrementalChoice extends Pick<
-  StreamConfig,
-  "incremental" | "pagination" | "deletes" | "max_results"
-> {
+interface IncrementalChoice extends Pick<StreamConfig, "incremental" | "pagination" | "deletes" | "max_results"> {
   /** To add to the path. */
   params: Params;
   findings: Finding[];

@@ -14,7 +14,7 @@ import { Prober } from "./prober.ts";
 import type { Query } from "./query.ts";
 import type { InitResult, StreamConfig } from "./result.ts";
 
-export interface InitRequest {
+interface InitRequest {
   draft: Draft;
   file: string;
   overrides: Overrides;

@@ -3,7 +3,7 @@ import { depthOf, leafOf, ranked, snakeCase, unique } from "./names.ts";
 import type { SampleRow } from "./page.ts";
 import type { Finding } from "./result.ts";
 
-export interface KeyChoice {
+interface KeyChoice {
   key: string[];
   finding: Finding;
   unknowns: string[];

@@ -22,7 +22,7 @@ import { mentionedNames } from "./search.ts";
 import { linksOf } from "./signs.ts";
 import { UPDATE_WORD } from "./times.ts";
 
-export interface Opening {
+interface Opening {
   endpoint: Endpoint;
   finding: Finding;
   /** The pasted parameters that were dropped or lowered, so that the list is read from its start. */

@@ -19,7 +19,7 @@ export interface Overrides {
   cursor?: string;
 }
 
-export interface Probed {
+interface Probed {
   query: Query;
   settings: Omit<StreamConfig, "name" | "path">;
   rows: SampleRow[];

@@ -5,9 +5,9 @@ import { isObject, leavesOf, outlineOf } from "./page.ts";
 import type { Finding } from "./result.ts";
 
 /** How the root is written in findings and after `--records`. */
-export const ROOT = ".";
+const ROOT = ".";
 
-export interface RecordsChoice {
+interface RecordsChoice {
   location?: string;
   finding: Finding;
 }
