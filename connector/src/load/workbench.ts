@@ -1,8 +1,7 @@
 // DuckDB does the typing, merging and querying for every target.
 import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from "@duckdb/node-api";
-import { availableParallelism } from "node:os";
+import { availableParallelism, totalmem } from "node:os";
 import { loadDuckdb } from "./native.ts";
-import { quoteText } from "./sql.ts";
 import type { StoredColumn } from "./target.ts";
 import { typeFromDuckdb } from "./typing/from-duckdb.ts";
 import { sqlType, type ValueType } from "./typing/types.ts";
@@ -16,6 +15,9 @@ export async function openInstance(path: string, options: Record<string, string>
   return DuckDBInstance.create(path, {
     autoinstall_known_extensions: "false",
     autoload_known_extensions: "false",
+    enable_external_file_cache: "false",
+    // With background writes, DuckDB 2.0.0 can deadlock while it abandons a file, as it does when memory runs out.
+    async_threads: "0",
     ...options,
   });
 }
@@ -39,20 +41,21 @@ export class Workbench {
 
   /** What does not fit in memory goes to `spillFolder`. */
   static async inMemory(spillFolder: string): Promise<Workbench> {
-    const options = { temp_directory: spillFolder, enable_external_file_cache: "false" };
-    return Workbench.on(await openInstance(":memory:", options), true);
+    return Workbench.on(await openInstance(":memory:", { temp_directory: spillFolder }), true);
   }
 
   /** Runs `work`, which must be safe to repeat, in little memory; and again in more if the rows are too wide for it. */
   async frugally<T>(work: () => Promise<T>): Promise<T> {
     const threads = Math.min(MAX_LOAD_THREADS, availableParallelism());
-    await this.run(`SET threads = ${threads}; SET memory_limit = ${quoteText(`${LOAD_MEMORY_MB + 32 * threads}MB`)}`);
-    try {
-      return await work();
-    } catch (error) {
-      if (!/Out of Memory Error|could not allocate|failed to pin block/i.test(String(error))) throw error;
-      await this.run("RESET memory_limit");
-      return await work();
+    await this.run(`SET threads = ${threads}`);
+    for (let megabytes = LOAD_MEMORY_MB + 32 * threads; ; megabytes *= 2) {
+      await this.run(`SET memory_limit = '${megabytes}MB'`);
+      try {
+        return await work();
+      } catch (error) {
+        const isCramped = /Out of Memory Error|could not allocate|failed to pin block/i.test(String(error));
+        if (!isCramped || megabytes * 2e6 > totalmem()) throw error;
+      }
     }
   }
 

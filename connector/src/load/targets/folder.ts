@@ -15,13 +15,13 @@ export const OWN_FOLDER = "_highwater";
 const MAX_INLINE_STATE = 256 * 1024;
 const PLAIN_NAME = /^(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))[a-z\d](?:[\w.-]{0,98}[\w-])?$/i;
 
-const ROW_GROUP_BYTES = 8 * 2 ** 20;
-const [MIN_GROUP_ROWS, MAX_GROUP_ROWS] = [2048, 122_880];
+const GROUP_BYTES = { usual: 8 * 2 ** 20, most: 24 * 2 ** 20 };
+const GROUP_ROWS = { least: 2048, most: 122_880 };
 
-/** Small groups keep memory low, and an edit rewrites only those that it touches. */
+/** Small groups keep memory low, and an edit rewrites only those that it touches. Too many would bloat the footer. */
 export function groupRows({ rowBytes }: Manifest): number {
-  const rows = Math.round(ROW_GROUP_BYTES / rowBytes / MIN_GROUP_ROWS) * MIN_GROUP_ROWS;
-  return Math.min(MAX_GROUP_ROWS, Math.max(MIN_GROUP_ROWS, rows));
+  const usual = Math.max(GROUP_ROWS.least, GROUP_BYTES.usual / rowBytes);
+  return Math.ceil(Math.min(usual, GROUP_ROWS.most, GROUP_BYTES.most / rowBytes));
 }
 
 export function parquetOptions(manifest: Manifest): string {
