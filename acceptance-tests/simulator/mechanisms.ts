@@ -111,7 +111,7 @@ export const MECHANISMS: Mechanism[] = [
   {
     name: "bad-body-is-not-empty",
     file: "pagination/judge.ts",
-    find: "if (action && (view.scanned || view.response.body.length === 0))",
+    find: "if (action && isWhole)",
     replace: "if (true)",
   },
   {

@@ -5,6 +5,7 @@ export interface Subject {
   status?: number;
   /** The value at a location as text, or `undefined` if it is absent or null. */
   text(location: string): string | undefined;
+  isNull(location: string): boolean;
   wholeText(): string;
 }
 
@@ -19,7 +20,7 @@ export function holds({ status, field, exists, equals, contains }: Condition, su
   if (exists === undefined && equals === undefined && contains === undefined) return isTruthy(text);
   return (
     (exists === undefined || exists === (text !== undefined)) &&
-    (equals === undefined || equals === (text ?? "null")) &&
+    (equals === undefined || equals === (subject.isNull(field) ? "null" : text)) &&
     (contains === undefined || (text?.includes(contains) ?? false))
   );
 }

@@ -27,6 +27,18 @@ function twoDigits(bytes: Buffer, at: number): number {
   return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : NaN;
 }
 
+/** `Date.UTC` is a call into the runtime, too slow for every row. */
+const monthStarts = new Map<number, number>();
+
+function monthStartMs(monthsSinceYearZero: number): number {
+  let ms = monthStarts.get(monthsSinceYearZero);
+  if (ms === undefined) {
+    ms = Date.UTC(Math.floor(monthsSinceYearZero / 12), monthsSinceYearZero % 12);
+    monthStarts.set(monthsSinceYearZero, ms);
+  }
+  return ms;
+}
+
 /** A wall time that occurs twice is taken as the later instant, so that its row is never thought older than it is. */
 function wallClockConverter(zoneName: string): (wallMs: number) => number {
   if (zoneName === "UTC") return (wallMs) => wallMs;
@@ -56,8 +68,8 @@ function readCommonIso(bytes: Buffer, start: number, end: number, fromWallClock:
   const hour = twoDigits(bytes, start + 11);
   const minute = twoDigits(bytes, start + 14);
   const second = twoDigits(bytes, start + 17);
-  const dayMs = Date.UTC(year, month - 1, day);
-  if (hour > 23 || minute > 59 || second > 60 || (day > 28 && dayMs >= Date.UTC(year, month, 1))) return NaN;
+  const dayMs = monthStartMs(year * 12 + month - 1) + (day - 1) * DAY_MS;
+  if (hour > 23 || minute > 59 || second > 60 || (day > 28 && dayMs >= monthStartMs(year * 12 + month))) return NaN;
   let wallMs = dayMs + hour * HOUR_MS + minute * MINUTE_MS + second * 1000;
   let at = start + 19;
   if (at < end && bytes[at] === 0x2e) {

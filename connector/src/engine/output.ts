@@ -15,6 +15,7 @@ export function isMarkedDeleted(reader: Reader, row: Row): boolean {
   if (deletes.type !== "marker") return false;
   return holds(deletes.when, {
     text: (location) => jsonToText(row.json(reader.slotOf(location))),
+    isNull: (location) => row.json(reader.slotOf(location)) === "null",
     wholeText: () => row.body.toString("utf8", row.start, row.end),
   });
 }

@@ -1,10 +1,10 @@
-import { Agent as HttpAgent } from "node:http";
-import { Agent as HttpsAgent } from "node:https";
+import type { Agent as HttpAgent } from "node:http";
 import { unescape } from "node:querystring";
 import type { AxiosProxyConfig } from "axios";
 import { getProxyForUrl } from "axios/unsafe/helpers/proxyFromEnv.js";
 import shouldBypassProxy from "axios/unsafe/helpers/shouldBypassProxy.js";
 import { webUrl } from "../config/urls.ts";
+import { agentFor } from "./agents.ts";
 import { Refusal } from "./errors.ts";
 
 /** How to reach one origin. */
@@ -21,10 +21,6 @@ function proxyFor(origin: string): URL | undefined {
   const url = webUrl(isAsWritten ? named : named.replace(/^https/, "http"));
   if (!url) throw new Refusal("HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not an http:// or https:// URL");
   return url;
-}
-
-function agentFor(url: string): HttpAgent {
-  return url.startsWith("https:") ? new HttpsAgent({ keepAlive: true }) : new HttpAgent({ keepAlive: true });
 }
 
 /**

@@ -10,6 +10,7 @@ import { SkipParent, type Listing } from "./types.ts";
 
 /** Before any response has held rows, one that does not is more likely the config's fault than the server's. */
 const TRIES_BEFORE_BLAMING_CONFIG = 3;
+const REPORTS_ERROR = "reports an error";
 const LARGEST_INSPECTED_BYTES = 4 << 20;
 
 export interface Judged {
@@ -38,16 +39,17 @@ function faultIn(listing: Listing, view: ResponseView): string | undefined {
     return `is not JSON: ${result.message.replace(/\.$/, "")}. Check base_url and the path`;
   const { records } = listing.stream;
   if (result.found === "array") {
-    return result.rows.length === 0 && reportsError(result.envelope()) ? "reports an error" : undefined;
+    return result.rows.length === 0 && reportsError(result.envelope()) ? REPORTS_ERROR : undefined;
   }
   if (result.found === "object" && isSingleRow(listing, result)) return undefined;
   const whole = parsed(view.response.body);
-  if (reportsError(whole)) return "reports an error";
+  if (reportsError(whole)) return REPORTS_ERROR;
   const [list] = Array.isArray(whole) ? [""] : listLocations(whole);
   const problem = `has no list of rows at ${records === undefined ? "its root" : `"${records}"`}`;
   if (list === "") return `${problem}. The response itself is a list: remove "records"`;
   if (list !== undefined) return `${problem}. Set "records" to their location, such as "${list}"`;
-  const rule = JSON.stringify({ when: { status: [200], field: records, exists: false }, action: "end" });
+  const lack = result.found === "null" ? { equals: "null" } : { exists: false };
+  const rule = JSON.stringify({ when: { status: [200], field: records, ...lack }, action: "end" });
   const ifEmpty = records === undefined ? "" : `. If this is how the API says "no rows", add the response rule ${rule}`;
   return `${problem}. Check "records"${ifEmpty}`;
 }
@@ -72,11 +74,13 @@ export function createJudge(listing: Listing): (view: ResponseView) => Verdict<J
       traits.hasAnswered = true;
       return { kind: "accept", value: { view, action, scanned: view.scanned } };
     }
-    // Half a body is never an ending, whatever a rule says of the fields that it lacks.
-    if (action && (view.scanned || view.response.body.length === 0)) return { kind: "accept", value: { view, action } };
+    // Half a body or an error is never an ending, whatever a rule says of the rows that it lacks.
+    const isAboutRows = stream.rules[index]?.when.field === stream.records;
+    const isWhole = view.scanned ? !(isAboutRows && fault === REPORTS_ERROR) : view.response.body.length === 0;
+    if (action && isWhole) return { kind: "accept", value: { view, action } };
     const reason = `the response ${fault}. It was ${client.describe(view.response)}`;
     const isCutOff = !view.scanned && /^\s*([[{]|$)/.test(view.response.body.toString("latin1", 0, 64));
     if (traits.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG) return { kind: "retry", reason };
-    throw streamError(fault === "reports an error" ? "system_error" : "config_error", stream.name, `${reason}.`);
+    throw streamError(fault === REPORTS_ERROR ? "system_error" : "config_error", stream.name, `${reason}.`);
   };
 }

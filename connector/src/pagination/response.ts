@@ -54,6 +54,10 @@ export class ResponseView implements Subject {
     return jsonToText(this.json(location));
   }
 
+  isNull(location: string): boolean {
+    return this.json(location) === "null";
+  }
+
   wholeText(): string {
     return this.response.body.toString();
   }
