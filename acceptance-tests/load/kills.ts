@@ -3,6 +3,13 @@ import { expect } from "vitest";
 import { listOrders, order, ORDERS, project, type Kind } from "./support.ts";
 
 const SUMMARY = "SELECT id, updated_at, status, total, address FROM orders ORDER BY id";
+/** With no key to absorb them, rows that were committed without their state would show twice. */
+const EVENTS = {
+  name: "events",
+  path: "/events?from={{cursor}}",
+  incremental: { type: "id", field: "id", order: "ascending" },
+  pagination: ORDERS.pagination,
+};
 
 /**
  * Kills syncs at seeded moments while the source changes, checks that what each leaves can be read and has no
@@ -25,9 +32,13 @@ export async function killAndResume(kind: Kind, kills: number, seed: number): Pr
 
   // Timing a kill from the first request, and within the time a whole run took from there, makes it strike the work.
   let onRequest = () => {};
-  const shop = await project(kind, [ORDERS], (request) => {
+  const shop = await project(kind, [ORDERS, EVENTS], (request) => {
     onRequest();
-    return listOrders(listed, request);
+    if (request.url.pathname === "/orders") return listOrders(listed, request);
+    const { from = "1", offset = "0", limit } = request.query;
+    const first = Math.max(1, Number(from)) + Number(offset);
+    const length = Math.min(Number(limit), source.size + 1 - first);
+    return { json: Array.from({ length }, (_, index) => ({ id: first + index })) };
   });
   async function run(killAfterMs?: number) {
     let firstRequestMs = 0;
@@ -64,5 +75,7 @@ export async function killAndResume(kind: Kind, kills: number, seed: number): Pr
   await run();
   const live = listed.filter(({ status }) => status !== "deleted").toSorted((a, b) => a.id - b.id);
   expect(await shop.query(SUMMARY)).toEqual(live);
+  const events = await shop.query("SELECT count(*) AS rows, count(DISTINCT id) AS ids FROM events");
+  expect(events).toEqual([{ rows: source.size, ids: source.size }]);
   return struck;
 }

@@ -210,3 +210,13 @@ test("text from the API stays text in tables and CSV", async () => {
   );
   expect(await shop.text(ALL, "csv")).toBe('id,\x1b]0;x,wide,empty,none,list\n1,"a\x1b[2J\nb",日本,"",,"x,""y"""\n');
 });
+
+test("values that only a query makes are valid JSON too", async () => {
+  const shop = await project("duckdb");
+  await shop.sync([]);
+  const sql =
+    "SELECT (1, 'x') AS pair, MAP {1: [2]} AS map, 'nan'::DOUBLE AS nan, '2024-06-01T12:00:00+02:00'::TIMESTAMPTZ AS moment";
+  expect(await shop.query(sql)).toEqual([
+    { pair: [1, "x"], map: { 1: [2] }, nan: "NaN", moment: "2024-06-01T10:00:00Z" },
+  ]);
+});

@@ -25,6 +25,10 @@ function scalarText(type: DuckDBType): Writer {
 
 function nestedJson(type: DuckDBType): Writer | undefined {
   if (type.alias === "JSON") return (value) => String(value).replaceAll(/[\r\n\t]/g, " ");
+  if ("entryNames" in type && type.entryNames[0] === "") {
+    const writers = type.entryTypes.map(asJson);
+    return (tuple) => `[${(tuple as DuckDBListValue).items.map((item, at) => writers[at]!(item)).join(",")}]`;
+  }
   if ("entryNames" in type) {
     const members = type.entryNames.map(
       (name, index) => [name, JSON.stringify(name), asJson(type.entryTypes[index]!)] as const,

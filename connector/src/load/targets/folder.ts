@@ -13,6 +13,7 @@ import { listFolder, publish, readText } from "./files.ts";
 /** Readers of Parquet and Delta Lake pass over names that start with an underscore. */
 export const OWN_FOLDER = "_highwater";
 const MAX_INLINE_STATE = 256 * 1024;
+const MAX_OLD_STATE_BYTES = 512 * 2 ** 20;
 const PLAIN_NAME = /^(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))[a-z\d](?:[\w.-]{0,98}[\w-])?$/i;
 
 const GROUP_BYTES = { usual: 8 * 2 ** 20, most: 24 * 2 ** 20 };
@@ -74,10 +75,15 @@ export function readSidecar(folder: string, name: string | undefined): string | 
   return name === undefined ? undefined : readText(join(folder, basename(name)));
 }
 
+/** Removes those not in use once they are older than `keepMs`, and large ones sooner, lest they fill the disk. */
 export function removeSidecars(folder: string, inUse: readonly (string | undefined)[], keepMs: number): void {
-  for (const name of listFolder(folder).filter((found) => !inUse.includes(found))) {
-    const path = join(folder, name);
-    if (keepMs === 0 || statSync(path).mtimeMs < Date.now() - keepMs) rmSync(path, { force: true });
+  const unused = listFolder(folder)
+    .filter((name) => !inUse.includes(name))
+    .map((name) => ({ path: join(folder, name), stats: statSync(join(folder, name)) }));
+  let largeBytes = 0;
+  for (const { path, stats } of unused.toSorted((a, b) => b.stats.mtimeMs - a.stats.mtimeMs)) {
+    const isExcess = stats.size > MAX_INLINE_STATE && (largeBytes += stats.size) > MAX_OLD_STATE_BYTES;
+    if (isExcess || keepMs === 0 || stats.mtimeMs < Date.now() - keepMs) rmSync(path, { force: true });
   }
 }
 
