@@ -1,7 +1,7 @@
 import type { Stream } from "../config/settings.ts";
 import { streamColumns } from "../engine/columns.ts";
 import { sampleStream } from "../engine/sample.ts";
-import { inferSchema } from "../records/infer.ts";
+import { inferSchema } from "../engine/schema.ts";
 import type { OutputRecord } from "../records/types.ts";
 import type { AirbyteStream } from "./messages.ts";
 import type { Session } from "./session.ts";

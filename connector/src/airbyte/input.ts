@@ -1,7 +1,7 @@
 // The catalog and state files that `read` is given.
 import { readJsonFile } from "../config/json-file.ts";
 import { ConnectorError } from "../errors.ts";
-import { DISCOVERED_FIELDS } from "../records/infer.ts";
+import { DISCOVERED_FIELDS } from "../engine/schema.ts";
 import { EXTRA } from "../records/render.ts";
 import type { Reporter } from "../reporter.ts";
 

@@ -1,7 +1,7 @@
 // The parts of the Airbyte protocol (version 0) that a source writes. RECORD is written as bytes, in record-writer.ts.
 import type { SavedState } from "../engine/events.ts";
 import type { FailureType } from "../errors.ts";
-import type { StreamSchema } from "../records/infer.ts";
+import type { StreamSchema } from "../engine/schema.ts";
 import type { LogLevel, RequestReport } from "../reporter.ts";
 
 export type SyncMode = "full_refresh" | "incremental";

@@ -3,6 +3,7 @@
 // really returned, so a filter that is read in the wrong zone, or not at all, leaves no gap.
 import { distance, plus, type Cursor } from "../cursors/scale.ts";
 import { Seam } from "../cursors/seam.ts";
+import { rampedUp } from "../pagination/prefetch.ts";
 import { linkedController } from "../pagination/walk.ts";
 import { canJump, readFrom, type Batch, type Batches, type Scope } from "./query.ts";
 
@@ -95,7 +96,7 @@ export class RangeReader {
     const buffered = ranges.flatMap(({ buffer }) => buffer).reduce((sum, { page }) => sum + page.bytes, 0);
     const hasRoom = buffered < MOST_BUFFERED_BYTES;
     let free =
-      Math.min(this.#scope.listing.concurrency, this.#pages + 1) - ranges.filter(({ isFetching }) => isFetching).length;
+      rampedUp(this.#scope.listing.concurrency, this.#pages + 1) - ranges.filter(({ isFetching }) => isFetching).length;
     ranges.forEach((range, index) => {
       const isAwaited = index === 0 && range.buffer.length === 0;
       if (!this.#wantsPage(index) || !(isAwaited || (hasRoom && free > 0))) return;

@@ -7,11 +7,20 @@ import { jsonToText } from "../records/values.ts";
 import { signOfPaging } from "./envelope.ts";
 import { createJudge, type Judged } from "./judge.ts";
 import { conditionalHeaders, validatorOf, type PageMemo } from "./memos.ts";
+import { sizeInUrl } from "./request.ts";
 import { ResponseView } from "./response.ts";
 import type { Listing, Page } from "./types.ts";
 
 const NOT_MODIFIED = 304;
 const RANGE_NOT_SATISFIABLE = 416;
+const USUAL_TOTALS = [
+  "header:x-total-count",
+  "header:x-total",
+  "header:x-wp-total",
+  "total",
+  "total_count",
+  "meta.total",
+];
 
 function linkHeaderNext({ headers }: ApiResponse): string | undefined {
   return headers.link ? LinkHeader.parse(headers.link).rel("next")[0]?.uri : undefined;
@@ -37,6 +46,14 @@ function nextOf({ stream: { pagination }, client }: Listing, view: ResponseView)
 function totalOf(text: string | undefined): number | undefined {
   const digits = /(?:^|\/)(\d+)$/.exec(text ?? "")?.[1];
   return digits === undefined ? undefined : Number(digits);
+}
+
+function likelyTotalOf(view: ResponseView): number | undefined {
+  for (const location of USUAL_TOTALS) {
+    const total = totalOf(view.text(location));
+    if (total !== undefined) return total;
+  }
+  return undefined;
 }
 
 function endOf({ stream: { pagination } }: Listing, { view, action }: Judged, hasNext: boolean): string | undefined {
@@ -91,6 +108,8 @@ function pageOf(listing: Listing, request: ApiRequest, judged: Judged, isFirst: 
     end,
     promisesMore: pagination.more !== undefined && isTruthy(view.text(pagination.more)),
     total: pagination.total === undefined ? undefined : totalOf(view.text(pagination.total)),
+    likelyTotal:
+      isFirst && rows.length === (pagination.size ?? sizeInUrl(request.url)?.size) ? likelyTotalOf(view) : undefined,
     restarts: action === "restart",
     syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
     hasPagingHeaders: hasPagingHeaders(response),

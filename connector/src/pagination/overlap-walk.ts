@@ -143,9 +143,11 @@ export class OverlapWalk {
     // A numbered page can be short because the server hid some of its rows, which still take up their positions.
     const end = this.#positions.unit === "page" ? last.start + last.size : last.start + page.count;
     const slot = this.#slotAfter(end);
-    const limit = Math.min(page.total ?? Infinity, this.#listing.stream.maxResults ?? Infinity);
+    const { likelyTotal = 0 } = this.#first;
+    const total = page.total ?? (likelyTotal >= end ? likelyTotal : undefined);
+    const limit = Math.min(total ?? Infinity, this.#listing.stream.maxResults ?? Infinity);
     const upcoming: ApiRequest[] = [];
-    const depth = isShort ? 0 : this.#prefetch.depth(page.total !== undefined);
+    const depth = isShort ? 0 : this.#prefetch.depth(total !== undefined);
     for (let ahead = slot; upcoming.length < depth && ahead.start + ahead.size < limit;) {
       ahead = this.#slotAfter(ahead.start + ahead.size);
       upcoming.push(this.#request(ahead));

@@ -5,6 +5,11 @@ import type { Listing, Page } from "./types.ts";
 
 const MOST_BYTES_AHEAD = 32 << 20;
 
+/** How many requests may rest on guesses after some pages. A higher concurrency asks for a steeper start. */
+export function rampedUp(concurrency: number, pages: number): number {
+  return Math.min(concurrency, Math.ceil((pages * Math.max(concurrency, 4)) / 4));
+}
+
 /** Fetches the pages that a walk expects to need. A failure counts only if its page is taken. */
 export class Prefetch {
   readonly #listing: Listing;
@@ -19,7 +24,7 @@ export class Prefetch {
   /** Guessing starts slowly, so that a short list costs no spare requests. Pages known to exist cost none anyway. */
   depth(pagesExist: boolean): number {
     const { concurrency } = this.#listing;
-    const wanted = pagesExist && concurrency > 1 ? concurrency + 1 : Math.min(concurrency - 1, this.#taken - 1);
+    const wanted = pagesExist && concurrency > 1 ? concurrency + 1 : rampedUp(concurrency, this.#taken) - 1;
     return Math.max(0, Math.min(wanted, Math.floor(MOST_BYTES_AHEAD / (this.#pageBytes + 1))));
   }
 

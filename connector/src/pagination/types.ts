@@ -52,6 +52,8 @@ export interface Page {
   /** The response says that a page follows. */
   promisesMore: boolean;
   total?: number;
+  /** What looks like a total. It only guides which pages are fetched ahead. */
+  likelyTotal?: number;
   /** A response rule asks to start again from the last cursor. */
   restarts: boolean;
   /** The value of a `token` cursor. */

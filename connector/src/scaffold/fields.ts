@@ -1,5 +1,5 @@
 import type { PinnedField, Stream } from "../config/settings.ts";
-import { inferSchema, type FieldSchema } from "../records/infer.ts";
+import { inferSchema, type FieldSchema } from "../engine/schema.ts";
 import { unique } from "./names.ts";
 import type { SampleRow } from "./page.ts";
 

@@ -80,7 +80,7 @@ function verifiedFlag(locations: string[], whileMore: boolean, sample: Sample, p
 }
 
 function nullRule({ address }: Endpoint): Paging["rules"] {
-  return [{ when: { status: [200], field: address.records, equals: "null" }, action: "end" }];
+  return [{ when: { status: [200], field: address.records, exists: false }, action: "end" }];
 }
 
 /** Some servers answer a page past the last with an error, which must then be read as the end. */

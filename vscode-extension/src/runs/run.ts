@@ -4,7 +4,7 @@ import type { LoadedConfig } from "../../../connector/src/config/load.ts";
 import type { Stream } from "../../../connector/src/config/settings.ts";
 import { streamColumns } from "../../../connector/src/engine/columns.ts";
 import type { RotatedTokens } from "../../../connector/src/http/types.ts";
-import type { StreamSchema } from "../../../connector/src/records/infer.ts";
+import type { StreamSchema } from "../../../connector/src/engine/schema.ts";
 import { createScanner } from "../../../connector/src/records/scanner.ts";
 import type { LogLevel, RequestReport } from "../../../connector/src/reporter.ts";
 import type { Action, Notice, Outcome } from "../panel/protocol.ts";

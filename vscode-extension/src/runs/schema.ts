@@ -1,5 +1,5 @@
 import { cursorField, columnFor, streamColumns } from "../../../connector/src/engine/columns.ts";
-import { inferSchema, type FieldSchema } from "../../../connector/src/records/infer.ts";
+import { inferSchema, type FieldSchema } from "../../../connector/src/engine/schema.ts";
 import { EXTRA } from "../../../connector/src/records/render.ts";
 import type { SchemaField } from "../panel/protocol.ts";
 import type { Run, StreamRun } from "./run.ts";

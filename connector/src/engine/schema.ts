@@ -1,13 +1,13 @@
 // A destination nulls a value that does not fit its column, so each type is the narrowest that later rows are
 // unlikely to outgrow.
 import type { PinnedField, Stream } from "../config/settings.ts";
-import { CHANGE_CURSOR, columnFor, cursorField, DELETED_AT, PARENT_ID, streamColumns } from "../engine/columns.ts";
-import { OPEN_ARRAY, OPEN_OBJECT } from "./bytes.ts";
-import { memberSpans } from "./members.ts";
-import { EXTRA } from "./render.ts";
-import type { OutputRecord } from "./types.ts";
-import { kindOf, type ValueKind } from "./value-kind.ts";
-import { textAt } from "./values.ts";
+import { CHANGE_CURSOR, columnFor, cursorField, DELETED_AT, PARENT_ID, streamColumns } from "./columns.ts";
+import { OPEN_ARRAY, OPEN_OBJECT } from "../records/bytes.ts";
+import { memberSpans } from "../records/members.ts";
+import { EXTRA } from "../records/render.ts";
+import type { OutputRecord } from "../records/types.ts";
+import { kindOf, type ValueKind } from "../records/value-kind.ts";
+import { textAt } from "../records/values.ts";
 
 /** The keyword of `_extra`'s schema that lists the other fields. Those missing from a catalog were deselected. */
 export const DISCOVERED_FIELDS = "highwater_discovered_fields";
