@@ -7,6 +7,8 @@ export interface Mechanism {
   file: string;
   find: string;
   replace: string;
+  /** The scenarios to search, for a mechanism that few need. */
+  where?: string[];
 }
 
 export const MECHANISMS: Mechanism[] = [
@@ -47,6 +49,7 @@ export const MECHANISMS: Mechanism[] = [
   },
   {
     name: "unordered-ids",
+    where: ["cursor=id", "realOrder=shuffled", "idLookback=5"],
     file: "cursors/frontier.ts",
     find: "this.#isRising || this.#certain === undefined",
     replace: "true",
@@ -91,6 +94,7 @@ export const MECHANISMS: Mechanism[] = [
   { name: "second-look", file: "engine/reconcile.ts", find: "MOST_SECOND_LOOKS = 4", replace: "MOST_SECOND_LOOKS = 0" },
   {
     name: "skipped-parents-keep-rows",
+    where: ["deletes=reconcile", "parent!=none"],
     file: "engine/reconcile.ts",
     find: "this.#exemptParents.add(parentId!);",
     replace: "",

@@ -29,8 +29,8 @@ const options = yargs(process.argv.slice(2))
   .strict()
   .parseSync();
 
-function fits({ scenario }: History): boolean {
-  return options.where.every((test: string) => {
+function fits({ scenario }: History, where: string[] = options.where): boolean {
+  return where.every((test: string) => {
     const [, trait, not, value] = /^(\w*)(!?)=?(.*)$/.exec(test)!;
     return (String(scenario[trait as keyof Scenario]) === value) !== Boolean(not);
   });
@@ -71,9 +71,10 @@ async function driverWithout(name: string | undefined): Promise<Driver> {
 }
 
 async function showNeeded(names: string[], intact: Driver): Promise<boolean> {
-  const seeds = seedsFrom(options.seed, options.runs, fits);
   let needed = 0;
   for (const name of names) {
+    const { where } = MECHANISMS.find((mechanism) => mechanism.name === name)!;
+    const seeds = seedsFrom(options.seed, options.runs, (history) => fits(history, where));
     const driver = await driverWithout(name);
     let proof: Finding | undefined;
     for (const seed of seeds) {

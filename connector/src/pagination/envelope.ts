@@ -37,8 +37,7 @@ function isFilled(value: unknown): boolean {
 export function signOfPaging(
   envelope: unknown,
   headers: Record<string, string | undefined>,
-  rowCount: number,
-  ignored?: string,
+  { rowCount, ignored, heedsTotals }: { rowCount: number; ignored?: string; heedsTotals: boolean },
 ): string | undefined {
   const inHeaders = Object.entries(headers).map(([name, value]) => ({ location: `header:${name}`, name, value }));
   const entries = [...entriesOf(envelope), ...inHeaders].filter(({ location }) => location !== ignored);
@@ -49,9 +48,9 @@ export function signOfPaging(
     const { name, value } = entry;
     if (NEXT.test(name)) return rowCount > 0 || typeof value === "string" ? isFilled(value) : false;
     if (TOKEN.test(name)) return rowCount > 0 && typeof value === "string" && /\D/.test(value);
-    if (name === "content-range") return Number(String(value).split("/")[1]) > rowCount;
-    if (PAGE_TOTAL.test(name)) return Number(value) > 1;
-    if (ROW_TOTAL.test(name)) return Number.isInteger(Number(value)) && Number(value) > rowCount;
+    if (name === "content-range") return heedsTotals && Number(String(value).split("/")[1]) > rowCount;
+    if (PAGE_TOTAL.test(name)) return heedsTotals && Number(value) > 1;
+    if (ROW_TOTAL.test(name)) return heedsTotals && Number.isInteger(Number(value)) && Number(value) > rowCount;
     if (Array.isArray(value)) return value.some((link) => isObject(link) && link.rel === "next");
     return saysMore(entry);
   })?.location;

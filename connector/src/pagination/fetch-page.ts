@@ -83,7 +83,10 @@ function refuseFalseEnd({ stream }: Listing, { view, scanned }: Judged, page: Pa
   ) {
     const syncToken = incremental.type === "token" ? incremental.from : undefined;
     const headerLink = linkHeaderNext(view.response) && "header:Link";
-    sign = headerLink ?? signOfPaging(scanned.envelope(), view.response.headers, page.count, syncToken);
+    // Some totals ignore the filter. Where paging is set up, one counts only beside a page that may be full.
+    const mayBeFull = page.count > 0 && (page.count % 5 === 0 || page.count === pagination.size);
+    const options = { rowCount: page.count, ignored: syncToken, heedsTotals: pagination.type === "auto" || mayBeFull };
+    sign = headerLink ?? signOfPaging(scanned.envelope(), view.response.headers, options);
   }
   if (sign === undefined) return;
   const problem = `"${sign}" in the response shows that more pages exist, but no next page was found.`;
