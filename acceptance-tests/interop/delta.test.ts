@@ -6,7 +6,7 @@ import { python } from "./lakehouse.ts";
 
 const PRELUDE = `from deltalake import DeltaTable, write_deltalake
 def rows(version=None):
-    table = DeltaTable(path, version=version).to_pyarrow_table().drop_columns("_synced_at")
+    table = DeltaTable(path, version=version).to_pyarrow_table(engine="datafusion").drop_columns("_synced_at")
     return sorted(table.to_pylist(), key=lambda row: str(row["id"]))
 `;
 const deltaRs = (script: string, table: string) => python(PRELUDE + script, table);
