@@ -30,9 +30,9 @@ export function label({ id, version, deleted }: Delivery): string {
   return deleted ? `${id}†` : `${id}v${version}`;
 }
 
-/** A row older than the bound that was sent is delivered, since the server may be filtering on another field. */
+/** Rows that show no time can return to an earlier version unseen, so hashes are not kept for parents left unread. */
 export function mayRepeat(s: Scenario): boolean {
-  return s.filter === "ignored";
+  return s.cursor === "window" && s.parent !== "none";
 }
 
 /** A row with no cursor, or past `{{cursor_end}}`, is owed only if the server showed it or a full scan must. */

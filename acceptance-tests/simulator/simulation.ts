@@ -193,7 +193,9 @@ class Simulation {
       throw new Violation("no-final-checkpoint", "the sync succeeded without a checkpoint after its last record");
     }
     this.judgeRepeats(log, complete);
-    if (complete && log.faults.length === 0) for (const [id, version] of log.shown) this.shown.set(id, version);
+    // A row written meanwhile may have shown only on a page that could not be proven, and was set aside.
+    if (complete && log.faults.length === 0 && !log.sawWrites)
+      for (const [id, version] of log.shown) this.shown.set(id, version);
     const discarded = this.destination.store(
       log.outputs,
       log.stopped ? plan.stop! : { checkpointsLost: 0, keptPercent: 100 },

@@ -47,12 +47,10 @@ export function trustedForMs({ pagination }: Stream, traits: Traits, page: Page,
   const endsByHeader = isByLinkHeader || [from, more, total, done?.field].some(isInHeader);
   if (!page.end || type === "none" || !endsByHeader || page.count === 0 || page.count < traits.pageSize)
     return Infinity;
-  if (!isOnlyPage) return 0;
-  const asked = pagination.size ?? sizeInUrl(page.request.url)?.size;
-  const isKnownToPage = type !== "auto" || page.hasPagingHeaders;
-  if (asked === undefined ? isKnownToPage : page.count >= asked) return 0;
-  // The server may have a page size of its own, and those are round numbers.
-  return page.count % 5 === 0 ? (isKnownToPage ? 0 : DAY_MS) : Infinity;
+  const asked = pagination.size ?? sizeInUrl(page.request.url)?.size ?? Infinity;
+  if (!isOnlyPage || type !== "auto" || page.hasPagingHeaders || page.count >= asked) return 0;
+  // Nothing shows that the server pages. It may all the same, and page sizes are round numbers.
+  return page.count % 5 === 0 ? DAY_MS : Infinity;
 }
 
 export class PageMemos {

@@ -112,7 +112,8 @@ export class OverlapWalk {
 
   #finish(reason: string): string {
     const { slot, page } = this.#current;
-    refuseEndBeforeTotal(this.#listing, page.total, slot.start + slot.size);
+    // After a shift, pages may have met by luck on a server that counts them by a size of its own.
+    refuseEndBeforeTotal(this.#listing, page.total, slot.start + slot.size + (this.#misses > 0 ? this.#size : 0));
     this.#listing.traits.lastRow = tailOf(this.#listing, page);
     return reason;
   }

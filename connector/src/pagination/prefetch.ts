@@ -4,6 +4,8 @@ import { requestId } from "./request.ts";
 import type { Listing, Page } from "./types.ts";
 
 const MOST_BYTES_AHEAD = 32 << 20;
+/** Other parents keep the connections busy, and a wrong guess for each would add up. */
+const CHILD_PAGES_BEFORE_GUESSING = 8;
 
 /** How many requests may rest on guesses after some pages. A higher concurrency asks for a steeper start. */
 export function rampedUp(concurrency: number, pages: number): number {
@@ -23,8 +25,9 @@ export class Prefetch {
 
   /** Guessing starts slowly, so that a short list costs no spare requests. Pages known to exist cost none anyway. */
   depth(pagesExist: boolean): number {
-    const { concurrency } = this.#listing;
-    const wanted = pagesExist && concurrency > 1 ? concurrency + 1 : rampedUp(concurrency, this.#taken) - 1;
+    const { concurrency, stream } = this.#listing;
+    const pages = this.#taken - (stream.parent ? CHILD_PAGES_BEFORE_GUESSING : 0);
+    const wanted = pagesExist && concurrency > 1 ? concurrency + 1 : rampedUp(concurrency, pages) - 1;
     return Math.max(0, Math.min(wanted, Math.floor(MOST_BYTES_AHEAD / (this.#pageBytes + 1))));
   }
 
