@@ -178,3 +178,90 @@ describe("init fails clearly and writes nothing", () => {
     expect([run.code, existsSync(file)]).toEqual([1, false]);
   });
 });
+
+const numbered = (count: number) => Array.from({ length: count }, (_, at) => ({ id: at + 1, title: `Row ${at + 1}` }));
+
+test("--replace writes a stream anew, and leaves the others", async () => {
+  const { init, url, text } = await start();
+  await init([url]);
+  await init([url, "--name", "sales"]);
+  expect((await init([url, "--cursor", "snapshot", "--replace"])).stdout).toContain("Replaced the stream");
+  expect(JSON.parse(text()).streams).toMatchObject([
+    { name: "orders", incremental: { type: "snapshot" } },
+    { name: "sales", incremental: { type: "timestamp" } },
+  ]);
+});
+
+test("a large list that heeds no parameter is fetched only a few times", async () => {
+  const body = JSON.stringify(numbered(40_000));
+  const { init, url, server } = await start(() => ({ body }));
+  expect((await init([url])).code).toBe(0);
+  expect(server.requests.length).toBeLessThanOrEqual(4);
+});
+
+describe("a first page that may be full never passes silently", () => {
+  const rows = numbered(70);
+  const pagedByRareName =
+    (size: number, isStrict: boolean) =>
+    ({ query: { blatt = "1", ...others } }: SeenRequest): Reply =>
+      isStrict && Object.keys(others).length > 0
+        ? { status: 400, json: { error: "Bad request" } }
+        : { json: rows.slice((Number(blatt) - 1) * size, Number(blatt) * size) };
+
+  test("a strict server's full page is refused until its parameter is named", async () => {
+    const { init, url, file, text } = await start(pagedByRareName(20, true));
+    for (const flags of [[], ["--page-param", "leaf"]]) {
+      expect(JSON.parse((await init([url, "--json", ...flags])).stdout).error.option).toBe("--page-param");
+    }
+    expect(existsSync(file)).toBe(false);
+    expect((await init([url, "--page-param", "blatt"])).stderr).toBe("");
+    expect((await read(text())).records).toEqual(rows);
+  });
+
+  test("or until the list is said to be whole", async () => {
+    const { init, url } = await start(pagedByRareName(20, true));
+    expect((await init([url, "--page-param", "none"])).code).toBe(0);
+  });
+
+  test.for([true, false])("an odd number of rows is pointed out (strict: %s)", async (isStrict) => {
+    const { init, url } = await start(pagedByRareName(17, isStrict));
+    expect((await init([url])).stdout).toMatch(/more than 17 rows.*--page-param/);
+  });
+});
+
+describe("a key in the URL's path", () => {
+  const KEY = "9f8e7d6c5b4a39281706f5e4";
+
+  test.for([`/v6/${KEY}/rates`, `/rates/key/${KEY}`, "/v6/${HIGHWATER_PATH_KEY}/rates"])(
+    "is written as a reference: %s",
+    async (path) => {
+      const { init, server, text } = await start(({ url }) => !url.pathname.includes(KEY) && DENIED);
+      const env = { HIGHWATER_PATH_KEY: KEY };
+      const run = await init([server.url + path], path.includes("$") ? env : {});
+      expect(run.stdout + run.stderr + text()).not.toContain(KEY);
+      expect(JSON.parse(text()).streams[0].name).toBe("rates");
+      expect((await read(text(), undefined, { env })).records).toHaveLength(30);
+    },
+  );
+
+  test("is told from an id, which stays and is pointed out", async () => {
+    const { init, server, text } = await start();
+    expect((await init([`${server.url}/boards/${KEY}/cards`])).stdout).toContain("id in the path is a secret");
+    expect(JSON.parse(text()).streams[0].path).toBe(`/boards/${KEY}/cards`);
+  });
+});
+
+test("--print-tokens hands over a rotated refresh token, even if probing then fails", async () => {
+  const tokens = { refresh_token: "refresh-two", access_token: "access-two" };
+  const { init, url, server } = await start(({ method }) =>
+    method === "POST" ? { json: tokens } : { status: 404, json: {} },
+  );
+  const signIn = ["--auth", "oauth2", "--token-url", `${server.url}/token`, "--refresh-token"];
+  const env = {
+    HIGHWATER_CLIENT_ID: "client",
+    HIGHWATER_CLIENT_SECRET: SECRET,
+    HIGHWATER_REFRESH_TOKEN: "refresh-one",
+  };
+  const run = await init([url, ...signIn, "--json", "--print-tokens"], env);
+  expect(run.messages).toMatchObject([{ tokens }, { ok: false }]);
+});

@@ -57,7 +57,7 @@ export function registerCommands(parts: RunnerParts, runner: Runner, panel: Resu
 
   const trusted: Record<string, Handler> = {
     async newStream() {
-      await newStream(parts);
+      await newStream(parts, runner);
       reach("created");
     },
     check: async (given) => run("check", { uri: (await pickConfig(given)).uri }),

@@ -72,6 +72,16 @@ test("a URL becomes a config", async () => {
   expect(await readFile(join(editor.workspace, "highwater.json"), "utf8")).toContain("${HIGHWATER_TOKEN}");
 });
 
+test("a check lists its requests, and a refusal offers to set the secret", async () => {
+  shop.intercept = () => ({ status: 401, json: { error: "Expired." } });
+  await ui.command("Highwater: Check");
+  await ui.results.getByRole("button", { name: "Set Secret…" }).waitFor();
+  await ui.expectText(await ui.tab("Requests"), /401.*GET http.*\/api\/orders/s);
+  expect(await ui.results.locator(".notices .error").count()).toBe(1);
+  await ui.shoot("check");
+  shop.intercept = undefined;
+});
+
 test("a preview is capped, and shows exact numbers, the schema and each request", async () => {
   await ui.lens("Preview").click();
   await ui.growPanel();

@@ -1,16 +1,16 @@
 import type { CommandModule } from "yargs";
-import { configOption } from "./protocol-options.ts";
+import { configOption, verboseOption } from "./protocol-options.ts";
 
-export const discover: CommandModule<object, { config: string }> = {
+export const discover: CommandModule<object, { config: string; verbose: boolean | undefined }> = {
   command: "discover",
   describe: "Sample each stream, and print an Airbyte CATALOG",
   builder: (yargs) =>
     yargs
-      .option("config", configOption)
+      .options({ config: configOption, verbose: verboseOption })
       .example("$0 discover --config highwater.json", "List the streams with their fields and types"),
-  async handler({ config }) {
+  async handler({ config, verbose }) {
     const { runProtocolCommand } = await import("./protocol.ts");
     const { discoverStreams } = await import("../airbyte/discover.ts");
-    await runProtocolCommand({ config, run: discoverStreams });
+    await runProtocolCommand({ config, verbose, run: discoverStreams });
   },
 };

@@ -40,7 +40,18 @@ const options = {
     requiresArg: true,
     describe: "The location of a time or a rising id, or snapshot, or none",
   },
+  "page-param": {
+    type: "string",
+    requiresArg: true,
+    describe: "The parameter that turns the page, if its name is rare; or none",
+  },
+  replace: { type: "boolean", describe: "Write the stream anew, if the config has one of its name" },
   json: { type: "boolean", describe: "Print the outcome as one JSON object" },
+  "print-tokens": {
+    type: "boolean",
+    implies: "json",
+    describe: "Print each rotated refresh token for a program to keep, and save none",
+  },
   "dry-run": { type: "boolean", describe: "Write nothing" },
 } as const satisfies Record<string, Options>;
 
@@ -59,8 +70,8 @@ export const init: CommandModule<object, InitArguments> = {
       // Without this, a lone "-" is not taken for a value.
       .nargs("url", 1)
       .options(options)
-      .example("$0 init https://shop.example.com/api/orders", "Write highwater.json")
-      .example("$0 init https://shop.example.com/api/refunds --auth bearer", "Sign in with HIGHWATER_TOKEN"),
+      .example("$0 init https://example.com/api/orders", "Write highwater.json")
+      .example("$0 init https://example.com/api/orders --auth bearer", "Sign in with HIGHWATER_TOKEN"),
   async handler(args) {
     const { runInit } = await import("./run-init.ts");
     process.exitCode = await runInit(args);

@@ -1,4 +1,4 @@
-import yargs from "yargs";
+import yargs, { type CommandModule } from "yargs";
 import { hideBin } from "yargs/helpers";
 import manifest from "../../../package.json" with { type: "json" };
 import { check } from "./check.ts";
@@ -13,6 +13,9 @@ import { state } from "./state.ts";
 import { sync } from "./sync.ts";
 import { validate } from "./validate.ts";
 
+const COMMANDS = [init, sync, query, state, validate, preview, spec, check, discover, read] as CommandModule[];
+const args = hideBin(process.argv);
+
 /** yargs would hand over a repeated option as a list, whatever its declared type. */
 function refuseRepeats(values: Record<string, unknown>, options: object): true | string {
   const { key, array } = options as { key: Record<string, boolean>; array: string[] };
@@ -20,9 +23,25 @@ function refuseRepeats(values: Record<string, unknown>, options: object): true |
   return repeated === undefined || `--${repeated} is given more than once`;
 }
 
+/** yargs speaks of "arguments" where users see options, and of "non-option arguments" for a URL or SQL. */
+function reworded(message: string, command: string | undefined): string {
+  if (message.startsWith("Not enough non-option")) return `Give the ${command === "init" ? "URL of a list" : "SQL"}`;
+  if (command === "query" && message.startsWith("Unknown argument") && !args.some((it) => it.startsWith("-"))) {
+    return "Put the SQL in quotes";
+  }
+  const missing = /^Missing required arguments?: (.*)/.exec(message)?.[1]?.split(", ");
+  const options = missing?.map((name) => `--${name} ${name === "config" ? "FILE" : "NAME"}`);
+  return options ? `Missing required option: ${options.join(" and ")}` : message;
+}
+
 function failUsage(message: string | null, error: unknown): never {
   if (message === null) throw error;
-  throw new Error(`${message.replaceAll(/\s*\n\s*/g, " ").replace(/(?<!\?)\.?$/, ".")} See highwater --help.`);
+  const names = COMMANDS.map(({ command }) => String(command).split(" ")[0]);
+  const command = names.find((name) => name === args[0]);
+  const sentence = reworded(message, command)
+    .replaceAll(/\s*\n\s*/g, " ")
+    .replace(/(?<!\?)\.?$/, ".");
+  throw new Error(`${sentence} See highwater ${command ? `${command} ` : ""}--help.`);
 }
 
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -32,21 +51,12 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 async function main(): Promise<void> {
-  await yargs(hideBin(process.argv))
+  await yargs(args)
     .scriptName("highwater")
     .locale("en")
     .parserConfiguration({ "dot-notation": false })
     .usage("$0 <command>\n\nSyncs any JSON REST API incrementally.")
-    .command(spec)
-    .command(check)
-    .command(discover)
-    .command(read)
-    .command(init)
-    .command(sync)
-    .command(query)
-    .command(state)
-    .command(validate)
-    .command(preview)
+    .command(COMMANDS)
     .demandCommand(1, "Name a command")
     .recommendCommands()
     .strict()

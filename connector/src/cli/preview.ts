@@ -1,5 +1,5 @@
 import type { CommandModule } from "yargs";
-import { configOption, fileOption } from "./protocol-options.ts";
+import { configOption, fileOption, verboseOption } from "./protocol-options.ts";
 
 interface PreviewArguments {
   config: string;
@@ -19,7 +19,7 @@ export const preview: CommandModule<object, PreviewArguments> = {
         stream: { type: "string", demandOption: true, requiresArg: true, describe: "The stream's name" },
         state: fileOption("A state as read takes it, to preview only what changed since"),
         "max-records": { type: "number", default: 100, requiresArg: true, describe: "The most rows to print" },
-        verbose: { type: "boolean", describe: "Log each request, and why paging stopped" },
+        verbose: verboseOption,
       })
       .check(({ "max-records": cap }) => (Number.isInteger(cap) && cap > 0) || "--max-records must be 1 or more")
       .example("$0 preview --config highwater.json --stream orders", "Show the first 100 orders"),

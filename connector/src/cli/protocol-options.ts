@@ -5,3 +5,5 @@ export function fileOption(describe: string): { type: "string" } & Pick<Options,
 }
 
 export const configOption = { ...fileOption("The config file"), demandOption: true } as const;
+
+export const verboseOption = { type: "boolean", describe: "Log each request, and why paging stopped" } as const;

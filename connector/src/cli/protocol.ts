@@ -5,7 +5,9 @@ import { loadConfig } from "../config/load.ts";
 import { streamError } from "../errors.ts";
 import type { OnTokens } from "../http/types.ts";
 import { openContext } from "./context.ts";
+import { isDenied } from "./denial.ts";
 import { describeFailure, type Failure } from "./failure.ts";
+import { reportIncident, VerboseReporter } from "./verbose.ts";
 
 interface ProtocolCommand {
   config: string;
@@ -18,21 +20,28 @@ interface ProtocolCommand {
 /** Loads the config and runs a command, so that every failure becomes a protocol message. */
 export async function runProtocolCommand(command: ProtocolCommand): Promise<void> {
   const output = new Output();
+  let signal: AbortSignal | undefined;
+  const reported = (error: unknown, failure: Failure, stream?: string): Failure => {
+    const cause = isDenied(error) ? "denied" : signal?.aborted ? "stopped" : undefined;
+    if (command.verbose) reportIncident(output, { kind: "failure", stream, message: failure.message, cause });
+    return failure;
+  };
   try {
     const loaded = loadConfig(command.config);
     const { document, secrets } = loaded;
     output.secrets = secrets;
-    const reporter = new ProtocolReporter(output, command.verbose ?? false);
+    const reporter = command.verbose ? new VerboseReporter(output) : new ProtocolReporter(output, false);
     const onTokens: OnTokens = (tokens) => output.config({ ...document, auth: { ...document.auth, ...tokens } });
     const describe = (error: unknown, stream: string): Failure => {
       const failure = describeFailure(error, secrets);
-      if (failure.message.includes(`"${stream}"`)) return failure;
-      return describeFailure(streamError(failure.failureType, stream, failure.message));
+      if (failure.message.includes(`"${stream}"`)) return reported(error, failure, stream);
+      return reported(error, describeFailure(streamError(failure.failureType, stream, failure.message)), stream);
     };
     const context = openContext(loaded, { reporter, onTokens });
+    signal = context.signal;
     await command.run({ context, output, reporter, describe }).finally(() => context.client.close());
   } catch (error) {
-    const failure = describeFailure(error, output.secrets);
+    const failure = reported(error, describeFailure(error, output.secrets));
     if (command.fail) command.fail(output, failure);
     else output.error(failure);
   }

@@ -1,5 +1,5 @@
 import type { CommandModule } from "yargs";
-import { configOption, fileOption } from "./protocol-options.ts";
+import { configOption, fileOption, verboseOption } from "./protocol-options.ts";
 
 interface ReadArguments {
   config: string;
@@ -17,7 +17,7 @@ export const read: CommandModule<object, ReadArguments> = {
         config: configOption,
         catalog: fileOption("A configured catalog. Without one, every stream is read, with all its fields"),
         state: fileOption("A list of each stream's last STATE, to continue from"),
-        verbose: { type: "boolean", describe: "Log each request, and why paging stopped" },
+        verbose: verboseOption,
       })
       .example("$0 read --config highwater.json", "Read everything")
       .example("$0 read --config highwater.json --state state.json", "Read what changed since"),

@@ -4,31 +4,28 @@ import { text } from "node:stream/consumers";
 import type { Environment } from "../config/references.ts";
 import { Secrets } from "../config/secrets.ts";
 import { ConnectorError } from "../errors.ts";
-import { HttpStatusError } from "../http/errors.ts";
-import type { Reporter } from "../reporter.ts";
+import type { RotatedTokens } from "../http/types.ts";
 import { variablesIn } from "../scaffold/access.ts";
 import { openDraft, type Draft } from "../scaffold/draft.ts";
 import { initStream } from "../scaffold/init.ts";
+import { OptionError } from "../scaffold/option-error.ts";
 import { RefusedInBody } from "../scaffold/records.ts";
 import { reportText } from "../scaffold/report.ts";
-import type { InitFailure } from "../scaffold/result.ts";
+import type { InitFailure, InitRotation } from "../scaffold/result.ts";
 import { openContext } from "./context.ts";
+import { isDenied } from "./denial.ts";
 import { describeFailure, printable } from "./failure.ts";
+import { InitProgress } from "./init-progress.ts";
 import type { InitArguments } from "./init.ts";
 
 const AUTH_ADVICE =
   "Run init again with --auth bearer, basic, api_key or oauth2; highwater init --help names the variables that each reads.";
 
-const reporter: Reporter = {
-  log() {},
-  request() {},
-  pagingStopped() {},
-  waiting(_, untilMs, cause) {
-    const seconds = Math.ceil((untilMs - Date.now()) / 1000);
-    if (seconds > 2)
-      console.error(`Waiting ${seconds} s ${cause === "rate_limit" ? "for the rate limit" : "to try again"}.`);
-  },
-};
+/** At once, and not with the outcome: the old token is spent even if probing then fails or is cancelled. */
+function printTokens(tokens: RotatedTokens): Promise<void> {
+  const line = `${JSON.stringify({ tokens } satisfies InitRotation)}\n`;
+  return new Promise((resolve) => process.stdout.write(line, () => resolve()));
+}
 
 async function askUnseen(name: string): Promise<string> {
   const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
@@ -47,9 +44,9 @@ async function askUnseen(name: string): Promise<string> {
 }
 
 async function environmentFor(draft: Draft, mayAsk: boolean): Promise<Environment> {
-  const { auth, secret_header, headers, query, pasted } = draft.access;
+  const { auth, secret_header, headers, segments, query, pasted } = draft.access;
   const env = { ...process.env, ...Object.fromEntries(pasted.map(({ name, value }) => [name, value])) };
-  const missing = variablesIn(JSON.stringify([auth, secret_header, headers, query.entries])).filter(
+  const missing = variablesIn(JSON.stringify([auth, secret_header, headers, segments, query.entries])).filter(
     (name) => env[name] === undefined,
   );
   if (missing.length > 0 && !mayAsk) {
@@ -64,12 +61,15 @@ async function environmentFor(draft: Draft, mayAsk: boolean): Promise<Environmen
 
 function failureOf(error: unknown, secrets: Secrets, hasAuth: boolean): InitFailure {
   const { message, failureType } = describeFailure(error, secrets);
-  const isDenied =
-    error instanceof HttpStatusError && [401, 403].includes(error.status) && failureType === "config_error";
-  const needsAuth = isDenied || (error instanceof RefusedInBody && error.needsAuth);
+  const needsAuth = isDenied(error) || (error instanceof RefusedInBody && error.needsAuth);
   return {
     ok: false,
-    error: { message: needsAuth && !hasAuth ? `${message} ${AUTH_ADVICE}` : message, failureType, needsAuth },
+    error: {
+      message: needsAuth && !hasAuth ? `${message} ${AUTH_ADVICE}` : message,
+      failureType,
+      needsAuth,
+      option: error instanceof OptionError ? error.option : undefined,
+    },
   };
 }
 
@@ -77,9 +77,11 @@ function failureOf(error: unknown, secrets: Secrets, hasAuth: boolean): InitFail
 export async function runInit(args: InitArguments): Promise<number> {
   let secrets = new Secrets();
   let hasAuth = false;
+  const progress = new InitProgress();
   try {
     const draft = openDraft(args.url === "-" ? await text(process.stdin) : args.url, args.out, {
       name: args.name,
+      replace: args.replace,
       auth: args.auth,
       keyName: args["key-name"],
       keyIn: args["key-in"],
@@ -100,12 +102,13 @@ export async function runInit(args: InitArguments): Promise<number> {
         records: args.records,
         primaryKey: args["primary-key"]?.flatMap((key) => key.split(",")),
         cursor: args.cursor,
+        pageParam: args["page-param"],
       },
       connect(loaded) {
         secrets = loaded.secrets;
-        return openContext(loaded, { reporter });
+        return openContext(loaded, { reporter: progress, onTokens: args["print-tokens"] ? printTokens : undefined });
       },
-    });
+    }).finally(() => progress.clear());
     const unset = result.variables.filter(({ name }) => process.env[name] !== env[name]);
     console.log(
       args.json ? JSON.stringify(result) : printable(secrets.mask(reportText(result, unset).replaceAll("\r\n", "\n"))),

@@ -5,6 +5,7 @@ import { isCredentialHeader, isCredentialParameter } from "../config/secrets.ts"
 import type { Auth } from "../config/settings.ts";
 import { ConnectorError } from "../errors.ts";
 import { snakeCase } from "./names.ts";
+import { isPathSecret } from "./path-secrets.ts";
 import { Query } from "./query.ts";
 import type { Variable } from "./result.ts";
 
@@ -26,6 +27,8 @@ interface PastedSecret extends Required<Variable> {
 
 export interface Access extends Pick<Config, "auth" | "secret_header"> {
   headers: NonNullable<Config["headers"]>;
+  /** The URL's path, split at its slashes. */
+  segments: string[];
   query: Query;
   pasted: PastedSecret[];
 }
@@ -143,5 +146,14 @@ export function separateSecrets(url: URL, options: AccessOptions, existing?: Con
       headers.push({ name, value: hide(value, from, variableFor(name)) });
     }
   }
-  return { auth, secret_header: secretHeader, headers, query, pasted };
+
+  const hasSignIn = auth !== undefined || secretHeader !== undefined || pasted.length > 0;
+  const segments = url.pathname.split("/").map((segment, index, all) => {
+    // The URL parser has escaped the braces of a reference.
+    const written = segment.replace(/\$%7B(HIGHWATER_\w+)%7D/g, (_, name: string) => reference(name));
+    const value = unescape(segment);
+    const isSecret = written === segment && isPathSecret(value, all[index - 1] ?? "", hasSignIn);
+    return isSecret ? hide(value, { in: "path", index }, "HIGHWATER_PATH_KEY") : written;
+  });
+  return { auth, secret_header: secretHeader, headers, segments, query, pasted };
 }

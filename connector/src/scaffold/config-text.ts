@@ -77,10 +77,15 @@ function setKey(text: string, source: string, key: string, value: unknown): stri
   return text.slice(0, node.offset) + inline(value) + text.slice(node.offset + node.length);
 }
 
-/** `settings` are top-level keys to set as well. */
+/** Takes the place of a stream with the same name. `settings` are top-level keys to set as well. */
 export function withStream(text: string, source: string, stream: StreamConfig, settings: Partial<Config>): string {
   const edited = membersOf(settings).reduce((sofar, [key, value]) => setKey(sofar, source, key, value), text);
   const list = findNodeAtLocation(parseJsonTree(edited, source, "config"), ["streams"]);
+  const old = list?.children?.find((node) => findNodeAtLocation(node, ["name"])?.value === stream.name);
+  if (old) {
+    const written = block(stream, indentAt(edited, old.offset), layoutOf(edited));
+    return edited.slice(0, old.offset) + written + edited.slice(old.offset + old.length);
+  }
   if (list?.type === "array") return append(edited, list, (indent) => block(stream, indent, layoutOf(edited)));
   return withStream(setKey(edited, source, "streams", []), source, stream, {});
 }

@@ -1,6 +1,6 @@
-import { ConnectorError } from "../errors.ts";
 import { locationsOf } from "./key.ts";
 import { depthOf, leafOf, ranked, snakeCase, unique } from "./names.ts";
+import { OptionError } from "./option-error.ts";
 import type { SampleRow } from "./page.ts";
 import type { Finding } from "./result.ts";
 import { directionOf, instantOf, integerOf, ownTimes, qualifiersOf, UPDATE_WORD, type TimeField } from "./times.ts";
@@ -66,8 +66,8 @@ function givenCursor(rows: readonly SampleRow[], given: string, times: TimeField
   if (rows.length === 0) return /id$/i.test(given) ? idCursor(given) : timeCursor(given, true);
   if (rows.every((row) => integerOf(row, given) !== undefined)) return idCursor(given);
   if (rows.some((row) => instantOf(row, given) !== undefined)) return timeCursor(given, true);
-  throw new ConnectorError(
-    "config_error",
+  throw new OptionError(
+    "--cursor",
     `--cursor ${given} is not a time or an integer in the rows. Give such a field, snapshot or none.`,
   );
 }
@@ -93,7 +93,7 @@ function judge(
     return [
       { type: "none" },
       "There are no rows to look at.",
-      "The key, the cursor and the paging. Run init again once the list has rows.",
+      "The key, the cursor and the paging. Run init again with --replace once the list has rows.",
     ];
 
   const updates = times.filter(

@@ -5,9 +5,10 @@ import { parseJsonTree, readTextFile } from "../config/json-file.ts";
 import { valueOf } from "../config/tree.ts";
 import { webUrl } from "../config/urls.ts";
 import { ConnectorError } from "../errors.ts";
-import { separateSecrets, type Access, type AccessOptions } from "./access.ts";
+import { separateSecrets, variablesIn, type Access, type AccessOptions } from "./access.ts";
 import { newConfigText, withStream } from "./config-text.ts";
 import { snakeCase } from "./names.ts";
+import { OptionError } from "./option-error.ts";
 import { isObject } from "./page.ts";
 import type { StreamConfig } from "./result.ts";
 
@@ -17,6 +18,7 @@ export interface Draft {
   /** What the URL's path calls its rows. */
   resource: string;
   isNew: boolean;
+  replaces: boolean;
   access: Access;
   /** The file's text, given the stream. */
   textWith(stream: StreamConfig): string;
@@ -24,7 +26,7 @@ export interface Draft {
 
 const BOM = "\uFEFF";
 /** Segments that say how rows are read, and not what they are. */
-const NOT_A_NAME = /^(v?[\d_]+|[\da-f_]{16,}|api|rest|list|search|query|index|all|delta|cursor|jql|json)?$/;
+const NOT_A_NAME = /^(v?[\d_]+|[\da-f_]{16,}|api|rest|list|search|query|index|all|delta|cursor|jql|json|key|token)?$/;
 
 function parseUrl(text: string): URL {
   const url = webUrl(text.trim());
@@ -36,9 +38,9 @@ function parseUrl(text: string): URL {
   );
 }
 
-function resourceOf({ pathname }: URL): string {
-  const names = pathname
-    .split("/")
+function resourceOf({ segments }: Access): string {
+  const names = segments
+    .filter((segment) => variablesIn(segment).length === 0)
     .map((segment) => snakeCase(segment.replace(/\.(json|php|aspx)$/, "").replace(/%[\dA-F]{2}/gi, "_")));
   return names.findLast((name) => !NOT_A_NAME.test(name)) ?? "rows";
 }
@@ -56,14 +58,20 @@ function readExisting(file: string): { text: string; bom: string; document: Conf
   return { text, bom: readFileSync(file, "utf8").startsWith(BOM) ? BOM : "", document: document as unknown as Config };
 }
 
-export function openDraft(urlText: string, file: string, options: AccessOptions & { name?: string }): Draft {
+export function openDraft(
+  urlText: string,
+  file: string,
+  options: AccessOptions & { name?: string; replace?: boolean },
+): Draft {
   const url = parseUrl(urlText);
-  const resource = resourceOf(url);
-  const name = options.name ?? resource;
   const existing = readExisting(file);
   const access = separateSecrets(url, options, existing?.document);
+  const resource = resourceOf(access);
+  const name = options.name ?? resource;
+  const streams = existing?.document.streams;
+  const replaces = Array.isArray(streams) && streams.some((stream) => isObject(stream) && stream.name === name);
   const { auth, secret_header, headers } = access;
-  const draft = { url, name, resource, access, isNew: !existing };
+  const draft = { url, name, resource, access, replaces, isNew: !existing };
   const ownHeaders = headers.length > 0 ? headers : undefined;
   if (!existing) {
     return {
@@ -74,10 +82,10 @@ export function openDraft(urlText: string, file: string, options: AccessOptions 
   }
 
   const { text, bom, document } = existing;
-  if (Array.isArray(document.streams) && document.streams.some((stream) => isObject(stream) && stream.name === name)) {
-    throw new ConnectorError(
-      "config_error",
-      `${file} already has a stream named "${name}". Choose another name with --name.`,
+  if (replaces && !options.replace) {
+    throw new OptionError(
+      "--name",
+      `${file} already has a stream named "${name}". Choose another name with --name, or write it anew with --replace.`,
     );
   }
   const settings = {

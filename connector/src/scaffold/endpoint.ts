@@ -11,6 +11,8 @@ export interface Address {
   records: string | undefined;
   /** What the path calls its rows. */
   resource: string;
+  /** The parameter that turns the page, if the user has named it. */
+  pageParam?: string;
 }
 
 /** A name that no API knows. */
@@ -25,6 +27,8 @@ export class Endpoint {
   readonly numbered: string[];
   /** Whether a parameter that the server does not know spoils a request, so that guesses cannot share one. */
   isStrict = false;
+  /** Whether the server was seen to ignore every name for a size or a position. */
+  isDeaf = false;
   /** What the server says to a parameter that it does not know. */
   complaint = "";
   /** What looks like the key on the first page. */
@@ -37,7 +41,7 @@ export class Endpoint {
   ) {
     this.identity = likelyKey(first.rows, address.resource);
     this.firstIds = this.idsOf(first);
-    this.numbered = numberedNames(first);
+    this.numbered = [...(address.pageParam ? [address.pageParam] : []), ...numberedNames(first)];
   }
 
   /** Tells rows apart before the primary key is known. */
@@ -54,7 +58,7 @@ export class Endpoint {
   }
 
   async follow(url: string, headers?: Params): Promise<Page> {
-    const page = readPage(await this.prober.ask(url, headers), this.address.records);
+    const page = readPage(await this.prober.ask(url, headers), this.address.records, this.first);
     return page.isList ? page : { ...page, refused: true, rows: [] };
   }
 
@@ -89,6 +93,6 @@ export class Endpoint {
   }
 
   hasField(name: string): boolean {
-    return this.first.rows.some((row) => row.fields.has(name));
+    return this.first.locations.includes(name);
   }
 }

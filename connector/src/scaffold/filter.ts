@@ -2,6 +2,7 @@
 // only if it keeps every newer row, drops every older one, and does so at the very bound that a sync would send.
 import { adjacentTick, formatInstant } from "../config/time.ts";
 import { jsonToText } from "../records/values.ts";
+import { isBulky } from "./bulk.ts";
 import { sortedValues, type FieldCursor } from "./cursor.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { camelCase, ID_FILTER_PARAMS, leafOf, ranked, snakeCase, stemOf, unique } from "./names.ts";
@@ -38,6 +39,7 @@ export interface Subject {
 }
 
 const BUCKETS = 40;
+const MOST_WITNESSES = 5000;
 
 function guessesFor({ endpoint, cursor }: Subject): Guess[] {
   const field = leafOf(cursor.field);
@@ -148,21 +150,23 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
   if (sample.rows.some((row) => cursor.valueOf(row) === undefined)) return undefined;
   const rivalTimes = cursor.moves ? rivals.filter(({ type }) => type === "timestamp") : [];
   const mayBeCapped = !route.turner && looksPaged(endpoint);
-  let guesses = guessesFor(subject).filter(({ name }) => !taken.includes(name));
+  // A name that does not mention updates may act on another field, and would blur the answer to those that do.
+  const isLongShot = ({ name }: Guess): boolean =>
+    cursor.moves && name !== "since" && !UPDATE_WORD.test(snakeCase(name));
+  const isCostly = !route.turner && !endpoint.isStrict && isBulky(endpoint);
+  let guesses = guessesFor(subject).filter((guess) => !taken.includes(guess.name) && !(isCostly && isLongShot(guess)));
   const paramsFor = ({ name, template }: Guess, bound: string): Params => ({ [name]: template.replace(CURSOR, bound) });
 
-  for (const format of formatsFor(subject)) {
+  for (const format of formatsFor(subject).slice(0, isCostly ? 1 : undefined)) {
     const boundOf = (value: bigint): bigint => boundFor(value, format).at;
-    const usable = values.filter((value) => boundOf(value) > (values[0] ?? 0n));
+    const start = values.findIndex((value) => boundOf(value) > (values[0] ?? 0n));
+    const usable = start < 0 ? [] : values.slice(start);
     // A row that was edited since it was created tells the two times apart.
     const exposed = (row: SampleRow): number =>
       rivalTimes.filter((rival) => (rival.valueOf(row) ?? valueOf(row)) < boundOf(valueOf(row))).length;
     const lowest = usable[0];
     const witnesses = firstRows.filter((row) => lowest !== undefined && valueOf(row) >= lowest);
-    const [witness] = ranked(
-      ranked(witnesses, (row) => Number(valueOf(row))),
-      exposed,
-    );
+    const [witness] = ranked(ranked(witnesses, (row) => Number(valueOf(row))).slice(0, MOST_WITNESSES), exposed);
     if (!witness) continue;
     const bound = boundFor(valueOf(witness), format);
     const isTwin = (rival: FieldCursor): boolean =>
@@ -175,16 +179,17 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
       return due.every((id) => ids.has(id));
     };
     const hasOlder = (rows: SampleRow[]): boolean => rows.some((row) => valueOf(row) < bound.at);
-    const steps = usable
-      .filter((value, index) => index === 0 || boundOf(value) > (usable[index - 1] ?? 0n))
-      .slice(0, BUCKETS);
+    const steps: bigint[] = [];
+    for (const [index, value] of usable.entries()) {
+      if (steps.length === BUCKETS) break;
+      if (index === 0 || boundOf(value) > (usable[index - 1] ?? 0n)) steps.push(value);
+    }
 
     const recognised: Guess[] = [];
     const filter = await search(endpoint, {
       guesses: guesses.filter((guess) => mayBeCapped || isCredible(guess)),
       allowance: 12,
-      // A name that does not mention updates may act on another field, and would blur the answer to those that do.
-      isLongShot: ({ name }) => cursor.moves && name !== "since" && !UPDATE_WORD.test(snakeCase(name)),
+      isLongShot,
       base: route.params,
       buckets: steps.length,
       params: (guess, bucket) => paramsFor(guess, boundFor(steps[bucket] ?? 0n, format).text),

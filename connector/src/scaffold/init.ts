@@ -9,6 +9,7 @@ import { ConnectorError } from "../errors.ts";
 import { variablesIn } from "./access.ts";
 import type { Draft } from "./draft.ts";
 import { pinnedFields } from "./fields.ts";
+import { looksRandom } from "./path-secrets.ts";
 import { probeStream, type Overrides } from "./probe.ts";
 import { Prober } from "./prober.ts";
 import type { Query } from "./query.ts";
@@ -23,6 +24,9 @@ interface InitRequest {
   connect: (loaded: LoadedConfig) => ReadContext;
 }
 
+const PATH_DOUBT =
+  "Whether the long id in the path is a secret. If it is, put a reference such as ${HIGHWATER_PATH_KEY} in its place.";
+
 function streamOf({ settings }: LoadedConfig, name: string): Stream {
   const stream = settings.streams.find((it) => it.name === name);
   if (!stream) throw new Error(`The stream "${name}" is missing from the config that was written for it.`);
@@ -30,7 +34,7 @@ function streamOf({ settings }: LoadedConfig, name: string): Stream {
 }
 
 /** The URL's path as a stream writes it: below the base URL if it lies there, and otherwise whole. */
-function pathBelow(base: URL, url: URL, file: string): string {
+function pathBelow(base: URL, { url, access: { segments } }: Draft, file: string): string {
   if (base.origin !== url.origin) {
     const remedy = "A config serves one origin: write another file with --out.";
     throw new ConnectorError(
@@ -39,7 +43,8 @@ function pathBelow(base: URL, url: URL, file: string): string {
     );
   }
   const prefix = base.pathname.replace(/\/$/, "");
-  return `${url.pathname}/`.startsWith(`${prefix}/`) ? url.pathname.slice(prefix.length) : url.origin + url.pathname;
+  const isBelow = `${url.pathname}/`.startsWith(`${prefix}/`);
+  return (isBelow ? ["", ...segments.slice(prefix.split("/").length)] : [url.origin, ...segments.slice(1)]).join("/");
 }
 
 async function save(file: string, text: string): Promise<void> {
@@ -57,10 +62,10 @@ async function save(file: string, text: string): Promise<void> {
 
 /** Nothing is written unless the engine can read the stream. */
 export async function initStream({ draft, file, overrides, isDryRun, env, connect }: InitRequest): Promise<InitResult> {
-  const { url, name, resource, access } = draft;
+  const { name, resource, access } = draft;
   const load = (stream: StreamConfig): LoadedConfig => parseConfig(draft.textWith(stream), { source: file, env });
   const base = new URL(load({ name, path: "/" }).settings.baseUrl);
-  const path = pathBelow(base, url, file);
+  const path = pathBelow(base, draft, file);
   const inherited = [...base.searchParams.keys()];
   const references = Object.fromEntries(access.query.entries.filter(([, value]) => variablesIn(value).length > 0));
   const pathWith = (query: Query): string => path + query.without(inherited).with(references).toString() || "/";
@@ -86,10 +91,11 @@ export async function initStream({ draft, file, overrides, isDryRun, env, connec
       ok: true,
       file,
       created: draft.isNew,
+      replaced: draft.replaces,
       written: !isDryRun,
       stream,
       findings,
-      unknowns,
+      unknowns: path.split("/").some(looksRandom) ? [...unknowns, PATH_DOUBT] : unknowns,
       variables,
       requests,
       text,

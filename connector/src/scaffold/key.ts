@@ -22,15 +22,17 @@ const CONVINCING_ROWS = 10;
 const MOST_PARTS = 6;
 
 export function locationsOf(rows: readonly SampleRow[]): string[] {
-  return unique(rows.flatMap((row) => [...row.fields.keys()]));
+  const locations = new Set<string>();
+  for (const row of rows) for (const location of row.fields.keys()) locations.add(location);
+  return [...locations];
 }
 
 function isUnique(rows: readonly SampleRow[], key: string[]): boolean {
-  const values = rows.map((row) => key.map((location) => jsonToText(row.fields.get(location))));
-  return (
-    values.every((parts) => parts.every(Boolean)) &&
-    new Set(values.map((parts) => JSON.stringify(parts))).size === rows.length
-  );
+  const seen = new Set<string>();
+  return rows.every((row, index) => {
+    const parts = key.map((location) => jsonToText(row.fields.get(location)));
+    return parts.every(Boolean) && seen.add(JSON.stringify(parts)).size > index;
+  });
 }
 
 function namesResource(words: string, resource: string): boolean {

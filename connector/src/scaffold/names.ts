@@ -77,7 +77,10 @@ export function unique<T>(items: Iterable<T>): T[] {
 
 /** Highest score first; ties keep their order. */
 export function ranked<T>(items: readonly T[], score: (item: T) => number): T[] {
-  return items.toSorted((a, b) => score(b) - score(a));
+  return items
+    .map((item) => ({ item, score: score(item) }))
+    .sort((a, b) => b.score - a.score)
+    .map(({ item }) => item);
 }
 
 /** `updatedAt` and `modified_gmt` give `updated` and `modified`. */

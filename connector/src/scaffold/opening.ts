@@ -1,7 +1,7 @@
 // From a pasted URL, which may point into the middle of a list, to the list's first page.
 import { parseInstant } from "../config/time.ts";
-import { ConnectorError } from "../errors.ts";
 import { jsonToText } from "../records/values.ts";
+import { ignoresAllPaging } from "./bulk.ts";
 import { Endpoint, NONSENSE, type Address } from "./endpoint.ts";
 import {
   LAST_KEY_PARAMS,
@@ -13,6 +13,7 @@ import {
   camelCase,
   TOKEN_PARAMS,
 } from "./names.ts";
+import { OptionError } from "./option-error.ts";
 import { readPage } from "./page.ts";
 import type { Prober } from "./prober.ts";
 import { Query } from "./query.ts";
@@ -71,10 +72,7 @@ async function open(prober: Prober, address: Address): Promise<Omit<Opening, "re
   const { location: records, finding } = chooseRecords(response, address.records);
   const first = readPage(response, records);
   if (first.refused) {
-    throw new ConnectorError(
-      "config_error",
-      `The response has no list or object at "${finding.value}". Correct --records.`,
-    );
+    throw new OptionError("--records", `The response has no list or object at "${finding.value}". Correct --records.`);
   }
   return { endpoint: new Endpoint(prober, { ...address, records }, first), finding };
 }
@@ -95,8 +93,10 @@ async function isPosition(endpoint: Endpoint, name: string, value: string): Prom
 }
 
 async function learnManners(endpoint: Endpoint, pasted: Query): Promise<void> {
-  const { first, hints } = endpoint;
-  const control = await endpoint.get({ [NONSENSE]: "1" });
+  const { first, hints, address } = endpoint;
+  if (address.pageParam) hints.add(address.pageParam);
+  endpoint.isDeaf = await ignoresAllPaging(endpoint, pasted);
+  const control = endpoint.isDeaf ? first : await endpoint.get({ [NONSENSE]: "1" });
   endpoint.isStrict = control.refused || (control.rows.length === 0 && first.rows.length > 0);
   endpoint.complaint = control.complaint;
   const offered = /(allowed|supported|accepted|valid)\W+(.*)/is.exec(control.complaint)?.[2] ?? "";

@@ -1,11 +1,14 @@
 import type { ApiResponse } from "../http/types.ts";
 import { createScanner, InvalidJson } from "../records/scanner.ts";
 import type { Row, Scanned } from "../records/types.ts";
+import { unique } from "./names.ts";
 
 /** Bounds for rows that are really maps, with a key for each of thousands of things. */
 const MAX_DEPTH = 8;
 const MAX_LOCATIONS = 500;
 const QUOTED_CHARACTERS = 2000;
+/** Of a longer page, an even spread is searched for locations, and one row of each shape. */
+const ROWS_PARSED = 2000;
 const NOWHERE = "\0";
 
 export interface SampleRow {
@@ -17,12 +20,15 @@ export interface SampleRow {
 export interface Page {
   status: number;
   url: string;
+  body: Buffer;
   /** An error status, or no rows where they should be. */
   refused: boolean;
   isList: boolean;
   /** Whether the list was written as null, as Go writes an empty one. */
   isNull: boolean;
   rows: SampleRow[];
+  /** Where the rows have values. */
+  locations: string[];
   /** The JSON text of each value beside the rows, headers included, by location. */
   values: ReadonlyMap<string, string>;
   /** The start of a refusal's body. */
@@ -82,24 +88,42 @@ export function outlineOf(body: Buffer): Scanned | undefined {
   return scan(body, NOWHERE);
 }
 
-export function readPage({ status, url, headers, body }: ApiResponse, records: string | undefined): Page {
+function headerValues({ headers }: ApiResponse): [string, string][] {
+  return Object.entries(headers).map(([name, value]) => [`header:${name}`, JSON.stringify(value ?? null)]);
+}
+
+/** A response with the body of `known` is not read again. */
+export function readPage(response: ApiResponse, records: string | undefined, known?: Page): Page {
+  const { status, url, body } = response;
+  if (known?.status === status && known.body.equals(body)) {
+    const inBody = [...known.values].filter(([location]) => !location.startsWith("header:"));
+    return { ...known, url, values: new Map([...inBody, ...headerValues(response)]) };
+  }
   const listed = scan(body, records);
   const isNull = listed?.found === "null" && records !== undefined;
   const isList = isNull || listed?.found === "array";
   const refused = status >= 300 || !(isList || listed?.found === "object");
   const found = refused ? [] : (listed?.rows ?? []);
   // Parsing rounds numbers, so it only says where values are. The scanner then gives their exact text.
-  const locations = scalarLocations(found.map((row) => JSON.parse(row.body.toString("utf8", row.start, row.end))));
+  const byShape = new Map(found.map((row) => [row.shape, row]));
+  const stride = Math.ceil(found.length / ROWS_PARSED);
+  const locations = scalarLocations(
+    unique([...found.filter((_, index) => index % stride === 0), ...byShape.values()]).map((row) =>
+      JSON.parse(row.body.toString("utf8", row.start, row.end)),
+    ),
+  );
   const rows = (refused ? [] : (scan(body, records, locations)?.rows ?? [])).map((source) => ({
     source,
     fields: textsAt(locations, (_, slot) => source.json(slot)),
   }));
   const whole = refused ? outlineOf(body) : listed;
   const values = textsAt(scalarLocations([whole?.envelope()]), (location) => whole?.json(location));
-  for (const [name, value] of Object.entries(headers)) values.set(`header:${name}`, JSON.stringify(value ?? null));
+  for (const [location, json] of headerValues(response)) values.set(location, json);
   return {
     status,
     url,
+    body,
+    locations,
     refused,
     isList,
     isNull,

@@ -17,11 +17,14 @@ export interface Paging {
   params?: Params;
   rules?: StreamConfig["response_rules"];
   maxResults?: number;
+  /** Whether the one page that can be read is likely to have others behind it. */
+  mayBeFull?: boolean;
   finding: Finding;
   unknowns: string[];
 }
 
 const USUAL_SIZE = 100;
+const LARGEST_PAGE = 10_000;
 const FAR_PAGE = 5000;
 
 /** The size to write: the server's cap if one showed, and otherwise no more than was seen to work. */
@@ -121,6 +124,13 @@ function described(turner: Turner): string {
   return `${turner.type === "page" ? "page number" : "offset"} in ${turner.param}, from ${turner.first}`;
 }
 
+function saysWhole(page: Page): boolean {
+  return (
+    totalsOf(page).some((at) => /total/i.test(at) && integerAt(page, at) === page.rows.length) ||
+    moreFlagsOf(page).some((at) => !isSet(page, at))
+  );
+}
+
 function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging {
   const { first } = endpoint;
   const { sizeParam, params } = route;
@@ -137,7 +147,7 @@ function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging 
   const more = moreFlagsOf(first).find((at) => isSet(first, at));
   const doubt = isCut
     ? `How to read past ${size} rows: ${sizeParam} widens the page, but nothing turns it. Set "pagination" before the list grows that long.`
-    : `Whether there are more than ${count} rows, which may be a page size. If there are, set "pagination".`;
+    : `Whether there are more than ${count} rows, which may be just the first page. If there are, give --page-param, or set "pagination".`;
   return {
     ...((isCut || total || more) && {
       pagination: { type: "auto", ...(isCut && { size_param: sizeParam, size }), total, more },
@@ -145,8 +155,16 @@ function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging 
     // A list that reaches its size must not be taken for whole.
     maxResults: isCut ? (count % 50 === 0 ? count : size) : undefined,
     finding: finding(`No link, token, page number or offset gave other rows than the first ${count}.`),
-    // A strict server is asked about the commonest names only.
-    unknowns: isCut || endpoint.isStrict || looksPaged(endpoint) ? [doubt] : [],
+    unknowns: isCut || !saysWhole(first) ? [doubt] : [],
+    // A strict server is asked about the commonest names only, so finding none says little.
+    mayBeFull:
+      endpoint.isStrict &&
+      looksPaged(endpoint) &&
+      count <= LARGEST_PAGE &&
+      !isCut &&
+      !total &&
+      !more &&
+      !saysWhole(first),
   };
 }
 
@@ -165,7 +183,9 @@ export async function describePaging(endpoint: Endpoint, route: SizedRoute, samp
   // "in" would send the size in a header too.
   const isInHeader = "in" in turner && sizeParam !== undefined;
   const why = [
-    "The second page went on where the first ended.",
+    sample.rows.length > (route.start ?? first).rows.length
+      ? "The second page went on where the first ended."
+      : "The server heeds it, though the list is too short for a second page.",
     sizeParam && `${sizeParam} sets the size.`,
     total && `${total} counts the rows.`,
     (more ?? done) && `${more ?? done} tells the last page.`,

@@ -5,6 +5,7 @@ import type { Endpoint } from "./endpoint.ts";
 import { findIncremental } from "./incremental.ts";
 import { chooseKey } from "./key.ts";
 import { openEndpoint } from "./opening.ts";
+import { OptionError } from "./option-error.ts";
 import type { SampleRow } from "./page.ts";
 import { describePaging } from "./paging.ts";
 import type { Prober } from "./prober.ts";
@@ -17,6 +18,8 @@ export interface Overrides {
   records?: string;
   primaryKey?: string[];
   cursor?: string;
+  /** The parameter that turns the page, or `none` for a list that is known to be whole. */
+  pageParam?: string;
 }
 
 interface Probed {
@@ -47,9 +50,17 @@ function hiddenStates({ address }: Endpoint, { rows }: Sample): string[] {
 }
 
 export async function probeStream(prober: Prober, url: string, resource: string, given: Overrides): Promise<Probed> {
-  const address = { url: url.replace(/\?.*/s, ""), query: Query.of(url), records: given.records, resource };
+  const isSaidWhole = given.pageParam === "none";
+  const pageParam = isSaidWhole ? undefined : given.pageParam;
+  const address = { url: url.replace(/\?.*/s, ""), query: Query.of(url), records: given.records, resource, pageParam };
   const { endpoint, finding, rewound } = await openEndpoint(prober, address);
   const route = await findRoute(endpoint, given.primaryKey?.[0] ?? endpoint.identity);
+  if (pageParam !== undefined && !route.turner) {
+    throw new OptionError(
+      "--page-param",
+      `--page-param ${pageParam} gave no other rows as a page number, an offset, a token or the last row's key. Check its name.`,
+    );
+  }
   const { first } = endpoint;
   const pages = address.url.endsWith("/delta") ? DELTA_PAGES : SAMPLE_PAGES;
   const walked = first.isList ? await walk(endpoint, route, pages, (rows) => rows.length >= SAMPLE_ROWS) : undefined;
@@ -64,6 +75,13 @@ export async function probeStream(prober: Prober, url: string, resource: string,
     paging.pagination,
     given.cursor === undefined,
   );
+  if (paging.mayBeFull && incremental.max_results === undefined && !isSaidWhole) {
+    throw new OptionError(
+      "--page-param",
+      `The URL gives ${first.rows.length} rows, which looks like a full page, and no usual parameter turns it. ` +
+        'Give --page-param with the name from the API\'s docs, or with "none" if these are all the rows.',
+    );
+  }
   const { pagination } = incremental;
   const pagingParams = [pagination?.size_param, pagination && "param" in pagination ? pagination.param : undefined];
   const dropped = rewound.filter((name) => !pagingParams.includes(name));
@@ -82,7 +100,7 @@ export async function probeStream(prober: Prober, url: string, resource: string,
     findings: [finding, key.finding, paging.finding, ...incremental.findings],
     unknowns: [
       ...key.unknowns,
-      ...paging.unknowns,
+      ...(isSaidWhole && paging.maxResults === undefined ? [] : paging.unknowns),
       ...incremental.unknowns,
       ...hiddenStates(endpoint, sample),
       ...dropped.map(

@@ -21,6 +21,7 @@ function findingLines({ setting, value, why, alternatives }: Finding): string[] 
 
 function variableLine({ name, from }: Variable): string {
   if (!from) return `  ${name}`;
+  if (from.in === "path") return `  ${name}, to part ${from.index} of the URL's path, which looks like a key`;
   if (!("name" in from))
     return `  ${name}, to the ${from.in === "username" ? "user name" : "password"} that was in the URL`;
   return `  ${name}, to the secret that was in the ${from.name} ${from.in === "query" ? "parameter of the URL" : "header"}`;
@@ -32,9 +33,9 @@ function section(title: string, lines: string[]): string[] {
 
 /** `unset` are the variables that the user has yet to set. */
 export function reportText(result: InitResult, unset: Variable[]): string {
-  const { file, stream, findings, unknowns, requests, created, written, text } = result;
+  const { file, stream, findings, unknowns, requests, created, replaced, written, text } = result;
   const argument = /^[\w./\\:-]+$/.test(file) ? file : `"${file}"`;
-  const saved = created ? `Wrote ${file}.` : `Added the stream to ${file}.`;
+  const saved = created ? `Wrote ${file}.` : `${replaced ? "Replaced the stream in" : "Added the stream to"} ${file}.`;
   return [
     ...section(
       `Stream "${stream.name}", from ${requests} GET request${requests === 1 ? "" : "s"}:`,
@@ -46,7 +47,7 @@ export function reportText(result: InitResult, unset: Variable[]): string {
     ),
     ...section("Secrets are not written to the file. Set these environment variables:", unset.map(variableLine)),
     written
-      ? `${saved} The stream passed its check. Next:\n  highwater sync --config ${argument}`
+      ? `${saved} The stream passed its check. To change a setting, run init again with --replace. Next:\n  highwater sync --config ${argument}`
       : `Nothing was written. ${file} would be:\n${text.trimEnd()}`,
   ].join("\n");
 }

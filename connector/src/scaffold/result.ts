@@ -1,6 +1,8 @@
 // What `init --json` prints. The VS Code extension reads it.
 import type { Config } from "../../../spec/generated/config.ts";
 import type { FailureType } from "../errors.ts";
+import type { RotatedTokens } from "../http/types.ts";
+import type { InitOption } from "./option-error.ts";
 
 export type StreamConfig = Config["streams"][number];
 
@@ -17,7 +19,7 @@ export interface Finding {
 export interface Variable {
   name: string;
   /** Where the value stood, if it came with the URL or a `--header` and not from the environment. */
-  from?: { in: "query" | "header"; name: string } | { in: "username" | "password" };
+  from?: { in: "query" | "header"; name: string } | { in: "username" | "password" } | { in: "path"; index: number };
 }
 
 export interface InitResult {
@@ -25,6 +27,8 @@ export interface InitResult {
   file: string;
   /** Whether the file is new, as opposed to gaining a stream. */
   created: boolean;
+  /** Whether the stream took the place of one with its name. */
+  replaced: boolean;
   written: boolean;
   stream: StreamConfig;
   findings: Finding[];
@@ -38,5 +42,10 @@ export interface InitResult {
 
 export interface InitFailure {
   ok: false;
-  error: { message: string; failureType: FailureType; needsAuth: boolean };
+  error: { message: string; failureType: FailureType; needsAuth: boolean; option?: InitOption };
+}
+
+/** With `--print-tokens`, a line before the outcome for each rotation. */
+export interface InitRotation {
+  tokens: RotatedTokens;
 }

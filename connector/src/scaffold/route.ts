@@ -81,6 +81,7 @@ export async function findRoute(endpoint: Endpoint, key: string | undefined): Pr
   if (!first.isList || first.rows.length === 0) return { params: {} };
   const allowance = !endpoint.isStrict || looksPaged(endpoint) ? 16 : 8;
   const plain: Start = { params: {}, page: first };
+  if (endpoint.isDeaf) return { turner: await followServer(endpoint, plain, allowance), params: {} };
   const start = (await findSizeParam(endpoint, Math.min(allowance, 12))) ?? plain;
 
   const handed = await followServer(endpoint, start, allowance);

@@ -23,9 +23,17 @@ export interface TimeField {
   isComplete: boolean;
 }
 
+/** By JSON text. Each time is asked for by many tests, and parsing it is most of their cost. */
+const instants = new Map<string, number | undefined>();
+
 export function instantOf(row: SampleRow, location: string): number | undefined {
-  const text = jsonToText(row.fields.get(location));
-  return text ? parseInstant(text, { zone: "UTC" }) : undefined;
+  const json = row.fields.get(location);
+  if (json === undefined) return undefined;
+  if (!instants.has(json)) {
+    const text = jsonToText(json);
+    instants.set(json, text ? parseInstant(text, { zone: "UTC" }) : undefined);
+  }
+  return instants.get(json);
 }
 
 export function integerOf(row: SampleRow, location: string): bigint | undefined {
@@ -56,14 +64,18 @@ export function qualifiersOf(location: string, resource: string): string[] {
 }
 
 function holdsTimes(rows: readonly SampleRow[], location: string): boolean {
-  const texts = rows.flatMap((row) => jsonToText(row.fields.get(location)) || []);
+  const textOf = (row: SampleRow): string => jsonToText(row.fields.get(location)) ?? "";
   const isNamedAsTime = meaningOf(location) !== "unknown" || TIME_WORD.test(snakeCase(leafOf(location)));
   const looksLikeTime = (text: string): boolean =>
     /^[\d.]+$/.test(text)
       ? /^(\d{9,10}|\d{12,13}|\d{16}|\d{19})(\.\d+)?$/.test(text) && (isNamedAsTime || /^1[4-9]/.test(text))
       : /\d{4}|^\/Date/.test(text);
-  const isTime = (text: string): boolean => looksLikeTime(text) && parseInstant(text, { zone: "UTC" }) !== undefined;
-  return texts.length > 0 && !/(^|_)(id|by|count)$/.test(snakeCase(location)) && texts.every(isTime);
+  const isTime = (row: SampleRow): boolean => looksLikeTime(textOf(row)) && instantOf(row, location) !== undefined;
+  return (
+    !/(^|_)(id|by|count)$/.test(snakeCase(location)) &&
+    rows.some(textOf) &&
+    rows.every((row) => textOf(row) === "" || isTime(row))
+  );
 }
 
 /** The times of the row itself. `author.updated_at` beside an `author.id` is the author's. */

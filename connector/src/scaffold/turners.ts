@@ -57,7 +57,9 @@ function findParamFor(
   allowance: number,
 ): Promise<string | undefined> {
   return search(endpoint, {
-    guesses: unique(names).filter((name) => name !== start.sizeParam && !endpoint.hasField(name)),
+    guesses: unique([endpoint.address.pageParam ?? [], names].flat()).filter(
+      (name) => name !== start.sizeParam && !endpoint.hasField(name),
+    ),
     allowance,
     base: start.params,
     buckets: 1,

@@ -117,10 +117,15 @@ export async function runConnector(runtime: Runtime, invocation: Invocation): Pr
   }
 }
 
-/** Runs a command that prints one JSON object, whatever its exit code. */
-export async function askConnector<Answer>(runtime: Runtime, invocation: Omit<Invocation, "onLine">): Promise<Answer> {
+/** Runs a command that answers with a line of JSON, whatever its exit code. `takes` claims the lines before that. */
+export async function askConnector<Answer>(
+  runtime: Runtime,
+  invocation: Omit<Invocation, "onLine">,
+  takes: (line: string) => boolean = () => false,
+): Promise<Answer> {
   const lines: string[] = [];
-  const { code, stderr } = await runConnector(runtime, { ...invocation, onLine: (line) => lines.push(String(line)) });
+  const onLine = (line: Buffer): unknown => takes(String(line)) || lines.push(String(line));
+  const { code, stderr } = await runConnector(runtime, { ...invocation, onLine });
   invocation.signal.throwIfAborted();
   if (lines.length === 0) throw new Error(stderr || `The connector ended with code ${code} and gave no answer.`);
   return JSON.parse(lines.join("\n")) as Answer;

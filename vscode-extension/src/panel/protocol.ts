@@ -7,6 +7,7 @@ export type Outcome = "succeeded" | "failed" | "cancelled";
 export interface Notice {
   level: "error" | "warning" | "info";
   text: string;
+  cause?: "denied" | "stopped" | "waiting";
 }
 
 export interface Column {

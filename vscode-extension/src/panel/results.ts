@@ -42,17 +42,21 @@ function summaryOf(run: Run, part: StreamRun): string {
 }
 
 /** The panel's heading already names the stream. */
-function withoutName({ level, text }: Notice, stream: string): Notice {
+function withoutName(notice: Notice, stream: string): Notice {
+  const { text } = notice;
   const prefix = `Stream "${stream}": `;
   const rest = text.slice(prefix.length);
   return {
-    level,
+    ...notice,
     text: text.startsWith(prefix) ? rest.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()) : text,
   };
 }
 
-function limitNotices({ table, records }: StreamRun): Notice[] {
+function limitNotices(run: Run, part: StreamRun): Notice[] {
+  const { table, records, isComplete } = part;
+  const isCapped = run.action.startsWith("preview") && !isComplete && run.statusOf(part) === "succeeded";
   const texts = [
+    isCapped && `This preview is capped at ${count(records, "record")}, and there are more. Nothing was saved.`,
     table.size < records && `The grid holds the first ${number(table.size)} records.`,
     table.hasHiddenColumns && `The grid has the first ${MAX_COLUMNS} fields. Open a record to see them all.`,
   ];
@@ -70,7 +74,7 @@ export function resultsOf(run: Run, stream: string, remembered: StreamSummary): 
     stream,
     streams: [...run.streams.keys()],
     summary: summaryOf(run, part),
-    notices: [...part.notices.map((notice) => withoutName(notice, stream)), ...limitNotices(part)],
+    notices: [...part.notices.map((notice) => withoutName(notice, stream)), ...limitNotices(run, part)],
     records: { count: part.records, kept: part.table.size, columns: part.table.columns() },
     schema: isSchemaPending ? schemaFields(run, part) : remembered.schema,
     requests: { count: part.requestCount, latest: part.requests, stops: [...part.stops] },

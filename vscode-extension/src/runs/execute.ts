@@ -20,7 +20,8 @@ function commandFor(run: Run, execution: Execution): Pick<Invocation, "args" | "
   const names = [...run.streams.keys()];
   const configFlag = `--config=${fileName}`;
   const files = { [fileName]: config.text };
-  if (run.action === "check" || run.action === "discover") return { args: [run.action, configFlag], files };
+  if (run.action === "check" || run.action === "discover")
+    return { args: [run.action, configFlag, "--verbose"], files };
   const states = [...run.streams].map(([name, { stateBefore }]) => ({
     type: "STREAM",
     stream: { stream_descriptor: { name }, stream_state: stateBefore },

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Message } from "../../../connector/src/airbyte/messages.ts";
+import type { Detail, Message } from "../../../connector/src/airbyte/messages.ts";
+import type { Incident } from "../../../connector/src/cli/verbose.ts";
 import type { LoadedConfig } from "../../../connector/src/config/load.ts";
 import type { Stream } from "../../../connector/src/config/settings.ts";
 import { streamColumns } from "../../../connector/src/engine/columns.ts";
@@ -15,10 +16,8 @@ const MAX_BYTES_KEPT = 256_000_000;
 const REQUESTS_KEPT = 500;
 const MAX_NOTICES = 20;
 const RECORD_OPENING = Buffer.from('{"type":"RECORD"');
-/** Holds only until the stream's next message. */
-const WAITING = /^Stream ".*": waiting \d/;
-/** The connector reports the signal that cancels it as an error. */
-const STOPPED = /Stopped by SIG/;
+
+type Log = Omit<Extract<Message, { type: "LOG" }>, "highwater"> & { highwater?: Detail | Incident };
 
 export interface StreamRun {
   stream: Stream;
@@ -108,8 +107,8 @@ export class Run {
     this.#endedAtMs = Date.now();
     this.#wasCancelled = wasCancelled;
     for (const part of this.streams.values()) {
-      dropNotices(part, WAITING);
-      if (wasCancelled) dropNotices(part, STOPPED);
+      dropNotices(part, "waiting");
+      if (wasCancelled) dropNotices(part, "stopped");
     }
   }
 
@@ -157,12 +156,18 @@ export class Run {
     }
   }
 
-  #acceptLog({ log: { level, message }, highwater: detail }: Extract<Message, { type: "LOG" }>): void {
+  #acceptLog({ log: { level, message }, highwater: detail }: Log): void {
     this.listener.log(level, message);
-    const named = this.#streamNamedIn(message);
-    for (const part of this.#partsFor(named)) dropNotices(part, WAITING);
-    if (level !== "DEBUG") this.#note({ level: level === "WARN" ? "warning" : "info", text: message }, named);
+    if (level === "WARN") this.#note({ level: "warning", text: message }, this.#streamNamedIn(message));
     if (!detail) return;
+    for (const part of this.#partsFor(detail.stream)) dropNotices(part, "waiting");
+    if (detail.kind === "failure") {
+      return this.#note({ level: "error", text: this.mask(detail.message), cause: detail.cause }, detail.stream);
+    }
+    if (detail.kind === "waiting") {
+      const text = `Waiting for the API's rate limit, until ${new Date(detail.untilMs).toLocaleTimeString()}.`;
+      return this.#note({ level: "info", text, cause: "waiting" }, detail.stream);
+    }
     for (const part of this.#partsFor(detail.stream)) {
       if (detail.kind === "request") {
         part.requestCount++;
@@ -173,12 +178,14 @@ export class Run {
     }
   }
 
-  /** A check has one message for all streams. */
+  /** A check has one message for all streams. Each stream's own share has come before it, as an incident. */
   #failCheck(message: string): void {
-    for (const problem of message.split(/\n(?=Stream ")/)) this.fail(problem, this.#streamNamedIn(problem));
+    if (this.hasFailure) this.listener.log("ERROR", this.mask(message));
+    else this.fail(message);
     for (const part of this.streams.values()) part.isComplete = !hasError(part);
   }
 
+  /** A warning has no field for its stream. One that does not start with a name is shown for all. */
   #streamNamedIn(message: string): string | undefined {
     return [...this.streams.keys()].find((name) => message.startsWith(`Stream "${name}"`));
   }
@@ -201,8 +208,8 @@ function hasError({ notices }: StreamRun): boolean {
   return notices.some(({ level }) => level === "error");
 }
 
-function dropNotices(part: StreamRun, pattern: RegExp): void {
-  part.notices = part.notices.filter(({ text }) => !pattern.test(text));
+function dropNotices(part: StreamRun, cause: Notice["cause"]): void {
+  part.notices = part.notices.filter((notice) => notice.cause !== cause);
 }
 
 /** The protocol lets a source print lines that are not messages, and a Docker wrapper may. */

@@ -94,6 +94,18 @@ export class Runner implements vscode.Disposable {
     }
   }
 
+  /** Keeps runs of a config away while `task` uses its sign-in. */
+  async alone<Result>(uri: vscode.Uri, task: () => Promise<Result>): Promise<Result> {
+    this.#refuseIfBusy(uri);
+    this.#busy.set(uri.toString(), { controller: new AbortController() });
+    try {
+      return await task();
+    } finally {
+      this.#busy.delete(uri.toString());
+      this.#announce();
+    }
+  }
+
   async resetState({ uri, stream }: Target): Promise<void> {
     this.#refuseIfBusy(uri);
     const { streams } = outline((await vscode.workspace.openTextDocument(uri)).getText());

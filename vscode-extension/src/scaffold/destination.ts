@@ -34,17 +34,11 @@ async function newFile(url: URL): Promise<Destination> {
   }
 }
 
-/** Probing may spend a refresh token, and `init` would not hand back the next one. */
-function canGain(document: vscode.TextDocument, url: URL): boolean {
-  const { origins, refreshToken } = outline(document.getText());
-  return origins[0] === url.origin && refreshToken === undefined;
-}
-
 /** A config serves one origin, so there is a question only if one already serves this URL's. */
 export async function pickDestination(url: URL): Promise<Destination> {
   const documents = await Promise.all((await findConfigs()).map(async (uri) => vscode.workspace.openTextDocument(uri)));
   const items = documents
-    .filter((document) => canGain(document, url))
+    .filter((document) => outline(document.getText()).origins[0] === url.origin)
     .map((document) => ({ label: `$(add) Add to ${inert(vscode.workspace.asRelativePath(document.uri))}`, document }));
   if (items.length === 0) return newFile(url);
   const picked = await vscode.window.showQuickPick(

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
-import type { Finding, InitResult } from "../../../connector/src/scaffold/result.ts";
+import type { Finding, InitFailure, InitResult } from "../../../connector/src/scaffold/result.ts";
+import type { InitOption } from "../../../connector/src/scaffold/option-error.ts";
 import { count, inert } from "../wording.ts";
 
 /** A flag of `init`, and the value that the user wants for it. */
@@ -19,6 +20,12 @@ const SETTINGS: Record<Finding["setting"], Setting> = {
   order: { title: "Order" },
 };
 const NAME = { title: "Name", flag: "--name" };
+const OPTION_TITLES: Record<InitOption, string> = {
+  "--name": NAME.title,
+  "--records": SETTINGS.records.title,
+  "--cursor": SETTINGS.cursor.title,
+  "--page-param": "Page parameter",
+};
 const VALUE_NOTES: Record<string, string> = {
   snapshot: "Read every row, and deliver those that changed",
   none: "Deliver every row, every time",
@@ -62,13 +69,13 @@ async function askValue({ title, value, alternatives }: NonNullable<Item["change
   return picked && (picked.choice ?? typeOne());
 }
 
-/** Asks for the setting whose flag a failure names as its remedy, if it names one. */
-export async function askRemedy(failure: string): Promise<Override | undefined> {
-  const { title, flag } = [NAME, ...Object.values(SETTINGS)].find(({ flag }) => flag && failure.includes(flag)) ?? {};
-  if (flag === undefined) return undefined;
-  const value = await vscode.window.showInputBox({ title, prompt: inert(failure), ignoreFocusOut: true });
+/** Asks for the setting that would mend a failure, if there is one. */
+export async function askRemedy({ message, option }: InitFailure["error"]): Promise<Override | undefined> {
+  if (option === undefined) return undefined;
+  const title = OPTION_TITLES[option];
+  const value = await vscode.window.showInputBox({ title, prompt: inert(message), ignoreFocusOut: true });
   if (!value) throw new vscode.CancellationError();
-  return [flag, value.trim()];
+  return [option, value.trim()];
 }
 
 /** Shows what `init` found, until the user accepts it or changes one thing. */

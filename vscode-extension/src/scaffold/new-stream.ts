@@ -4,15 +4,15 @@ import { webUrl } from "../../../connector/src/config/urls.ts";
 import type { InitFailure, InitResult, Variable } from "../../../connector/src/scaffold/result.ts";
 import { fileName, type Target } from "../configs/files.ts";
 import { outline } from "../configs/outline.ts";
-import { askConnector } from "../connector/process.ts";
 import { withCancellation } from "../progress.ts";
-import type { RunnerParts } from "../runs/runner.ts";
+import type { Runner, RunnerParts } from "../runs/runner.ts";
 import { askMissingSecrets, configText } from "../secrets/prompts.ts";
 import { runtimeFor } from "../settings.ts";
 import { inert } from "../wording.ts";
 import { askCredentials, type Credentials } from "./auth.ts";
 import { pickDestination, type Destination } from "./destination.ts";
 import { askRemedy, reviewFindings, type Override } from "./findings.ts";
+import { probeUrl } from "./probe.ts";
 
 async function askUrl(value: string, failure?: string): Promise<URL> {
   const answer = await vscode.window.showInputBox({
@@ -28,6 +28,7 @@ async function askUrl(value: string, failure?: string): Promise<URL> {
 }
 
 function pastedValue(url: URL, from: NonNullable<Variable["from"]>): string {
+  if (from.in === "path") return unescape(url.pathname.split("/")[from.index] ?? "");
   return "name" in from ? (url.searchParams.get(from.name) ?? "") : unescape(url[from.in]);
 }
 
@@ -45,25 +46,27 @@ async function addStream(
   url: URL,
   signIns: Map<string, Credentials>,
   { script, vault, diagnostics }: RunnerParts,
+  runner: Runner,
 ): Promise<Target | string> {
   const destination = await pickDestination(url);
   const { uri, document } = destination;
   const name = fileName(uri);
   const existing = document && configText(document);
   if (existing) await askMissingSecrets(vault, existing, await diagnostics.requireValid(document));
-  const known = existing && (await vault.variables(existing));
   let credentials = signIns.get(url.origin) ?? { args: [], variables: {} };
   const probe = (overrides: Override[]): Promise<InitResult | InitFailure> => {
     const flags = [...new Map(overrides)].map(([flag, value]) => `${flag}=${value}`);
     return withCancellation(`Probing ${url.host}…`, (signal) =>
-      askConnector(runtimeFor(uri, script), {
-        // The URL goes by stdin, since it may hold a key.
-        args: ["init", "-", "--json", "--dry-run", `--out=${name}`, ...credentials.args, ...flags],
-        input: url.href,
-        files: existing && { [name]: existing.text },
-        variables: { ...known, ...credentials.variables },
-        signal,
-      }),
+      runner.alone(uri, () =>
+        probeUrl(runtimeFor(uri, script), vault, {
+          url,
+          fileName: name,
+          existing,
+          args: [...credentials.args, ...flags],
+          variables: credentials.variables,
+          signal,
+        }),
+      ),
     );
   };
 
@@ -75,7 +78,7 @@ async function addStream(
       credentials = await askCredentials(url.origin, credentials.args.length > 0 ? message : undefined);
       signIns.set(url.origin, credentials);
     } else {
-      const remedy = await askRemedy(message);
+      const remedy = await askRemedy(result.error);
       if (!remedy) return message;
       overrides.push(remedy);
     }
@@ -105,12 +108,12 @@ async function addStream(
   return { uri, stream: result.stream.name };
 }
 
-export async function newStream(parts: RunnerParts): Promise<Target> {
+export async function newStream(parts: RunnerParts, runner: Runner): Promise<Target> {
   // By origin, so that mending a path does not mean signing in again.
   const signIns = new Map<string, Credentials>();
   let url = await askUrl("");
   for (;;) {
-    const outcome = await addStream(url, signIns, parts);
+    const outcome = await addStream(url, signIns, parts, runner);
     if (typeof outcome !== "string") return outcome;
     url = await askUrl(url.href, outcome);
   }

@@ -56,9 +56,8 @@ function openTab(name: string): void {
   if (tab.render) report.replaceChildren(tab.render(shown));
 }
 
-function noticeNode({ level, text }: Notice): HTMLElement {
-  const isRefusal = level === "error" && /\b40[13]\b/.test(text);
-  const remedy = isRefusal && button("Set Secret…", () => host.postMessage({ type: "setSecret" }));
+function noticeNode({ level, text, cause }: Notice): HTMLElement {
+  const remedy = cause === "denied" && button("Set Secret…", () => host.postMessage({ type: "setSecret" }));
   return element("p", { class: level }, text, remedy);
 }
 

@@ -35,7 +35,7 @@ function requestCells({ method, url, body, status, durationMs, bytes }: RequestR
 }
 
 export function requestsTab({ requests }: Results): HTMLElement {
-  if (requests.count === 0) return empty("Preview and Read list their requests here");
+  if (requests.count === 0) return empty("A run lists its requests here");
   const skipped = requests.count - requests.latest.length;
   return element(
     "div",

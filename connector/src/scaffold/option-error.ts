@@ -1,0 +1,13 @@
+import { ConnectorError } from "../errors.ts";
+
+export type InitOption = "--name" | "--records" | "--cursor" | "--page-param";
+
+/** A failure that a value for one of init's options would mend. */
+export class OptionError extends ConnectorError {
+  constructor(
+    readonly option: InitOption,
+    message: string,
+  ) {
+    super("config_error", message);
+  }
+}
