@@ -4,7 +4,7 @@ import { describeFailure } from "../connector/src/cli/failure.ts";
 import { parseConfig } from "../connector/src/config/load.ts";
 import { Secrets } from "../connector/src/config/secrets.ts";
 import { clientOf, failureOf } from "./support/client.ts";
-import { withFiles } from "./support/highwater.ts";
+import { read, withFiles } from "./support/highwater.ts";
 import { serve } from "./support/server.ts";
 
 function secretsOf(config: object, env: Record<string, string> = {}) {
@@ -125,4 +125,37 @@ test.each(["check", "discover", "read"])("%s shows no secret that the API echoes
   const run = await withFiles([command], { config }, { env: { HIGHWATER_APP: "hush".repeat(100) } });
   expect(run.stdout).toContain('Stream \\"html\\"');
   expect(run.stdout + run.stderr).not.toContain("hush");
+});
+
+test.each(["/rows?code=${HIGHWATER_X}", "/bot${HIGHWATER_X}/rows", "/rows?api_key=${HIGHWATER_X}"])(
+  "the secret in %s does not follow a redirect to another origin, even inside a parameter",
+  async (path) => {
+    const stranger = await serve(() => ({ json: [] }));
+    const api = await serve(({ url }) => ({
+      status: 302,
+      headers: { location: `${stranger.url}/login?next=${encodeURIComponent(url.href)}` },
+    }));
+    const config = { base_url: api.url, streams: [{ name: "rows", path }] };
+    expect(await failureOf(clientOf(config, { env: { HIGHWATER_X: "hush-hush" } }).send())).toMatchObject({
+      failureType: "config_error",
+      message: expect.stringMatching(/^(?!.*hush).*holds a secret/),
+    });
+    expect(stranger.requests).toEqual([]);
+  },
+);
+
+test("a secret that a delta link echoes stays out of the state, yet is sent with the link", async () => {
+  const api = await serve(({ url }) => ({
+    json: { rows: [{ id: 1 }], delta: `${url.origin}/?code=hush-hush&since=7` },
+  }));
+  const incremental = { type: "token", from: "delta" };
+  const config = {
+    base_url: api.url,
+    streams: [{ name: "rows", path: "/?code=${HIGHWATER_X}", records: "rows", incremental }],
+  };
+  const options = { env: { HIGHWATER_X: "hush-hush" } };
+  const first = await read(config, undefined, options);
+  expect(first.stdout).not.toContain("hush");
+  await read(config, first.state, options);
+  expect(api.requests.at(-1)?.query).toEqual({ code: "hush-hush", since: "7" });
 });

@@ -6,6 +6,13 @@ import type { ApiRequest } from "./types.ts";
 
 /** A shorter credential could equal an ordinary parameter's value by chance. */
 const SHORTEST_RECOGNISED = 8;
+/** Stands for a secret in a link, which may be stored. */
+const CONCEALED = "****";
+
+interface ConfiguredParameter {
+  stream: string;
+  parameter: Parameter;
+}
 
 export function basicAuthorization(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
@@ -19,6 +26,8 @@ export class Credentials {
   readonly #keyParameter: Parameter | undefined;
   /** Credentials that each stream's configured URL holds in its query. */
   readonly #streamParameters: Map<string, Parameter[]>;
+  readonly #configured: ConfiguredParameter[];
+  #secretParameters: ConfiguredParameter[] | undefined;
   readonly #values = new Set<string>();
 
   constructor({ baseUrl, auth, secretHeader, streams }: Settings, secrets: Secrets) {
@@ -36,6 +45,9 @@ export class Credentials {
     for (const value of Object.values(this.#headers)) this.recognise(value.replace(/^\S+ /, ""));
     this.#streamParameters = new Map(
       streams.map(({ name, url }) => [name, parametersOf(url).filter(isCredentialParameter)]),
+    );
+    this.#configured = streams.flatMap(({ name, url }) =>
+      parametersOf(url).map((parameter) => ({ stream: name, parameter })),
     );
   }
 
@@ -55,8 +67,10 @@ export class Credentials {
     if (accessToken !== undefined) headers.authorization = `Bearer ${accessToken}`;
     const key = this.#keyParameter;
     const wanted = [...(key ? [key] : []), ...(this.#streamParameters.get(stream) ?? [])];
-    if (wanted.length === 0) return { ...request, headers };
-    const parameters = parametersOf(request.url).filter(({ name }) => name !== key?.name);
+    if (wanted.length === 0 && !request.url.includes(CONCEALED)) return { ...request, headers };
+    const parameters = parametersOf(request.url)
+      .filter(({ name }) => name !== key?.name)
+      .map((parameter) => this.#revealed(parameter, stream));
     for (const credential of wanted) {
       if (!parameters.some(({ name }) => name === credential.name)) parameters.push(credential);
     }
@@ -73,7 +87,29 @@ export class Credentials {
       this.#values.has(value) ||
       configured.some((credential) => credential.name === name && credential.value === value);
     const kept = parametersOf(url.href).filter((parameter) => !isCredential(parameter));
-    return withParameters(url.href, kept);
+    return withParameters(url.href, url.origin === this.#origin ? kept.map((one) => this.#concealed(one)) : kept);
+  }
+
+  #secretsNamed(name: string): ConfiguredParameter[] {
+    this.#secretParameters ??= this.#configured.filter(
+      ({ parameter: { value } }) => !value.includes("{{") && this.#secrets.occurIn(value),
+    );
+    return this.#secretParameters.filter(({ parameter }) => parameter.name === name);
+  }
+
+  /** A secret under an ordinary name may be a filter, so a link must neither lose nor gain it. */
+  #concealed(given: Parameter): Parameter {
+    const namesakes = this.#secretsNamed(given.name);
+    const matches = namesakes.filter(({ parameter }) => parameter.value === given.value);
+    // A name that a stream repeats could not be told apart again.
+    const isRevealable = matches.some(({ stream }) => namesakes.filter((one) => one.stream === stream).length === 1);
+    return isRevealable ? parameterOf(given.text.replace(/=.*/s, `=${CONCEALED}`)) : given;
+  }
+
+  #revealed(given: Parameter, stream: string): Parameter {
+    if (given.value !== CONCEALED) return given;
+    const namesakes = this.#secretsNamed(given.name);
+    return (namesakes.find((one) => one.stream === stream) ?? namesakes[0])?.parameter ?? given;
   }
 
   #forStrangers({ method, url, headers, body }: ApiRequest): ApiRequest {
@@ -83,9 +119,16 @@ export class Credentials {
         `the body holds a secret, which is sent only to the origin of base_url, not to ${target.origin}`,
       );
     }
+    const address = this.remove(target);
+    if (this.#secrets.occurIn(address.slice(target.origin.length))) {
+      throw new Refusal(
+        `the API sent us on to ${address}, but that URL holds a secret, which is sent only to the origin of base_url. ` +
+          "If you trust that origin, use it as base_url; if the value is no secret, write it in the config itself",
+      );
+    }
     const harmless = Object.entries(headers).filter(
       ([name, value]) => name !== "host" && !isCredentialHeader(name) && !this.#secrets.occurIn(value),
     );
-    return { method, url: this.remove(target), headers: Object.fromEntries(harmless), body };
+    return { method, url: address, headers: Object.fromEntries(harmless), body };
   }
 }
