@@ -156,9 +156,13 @@ describe("OAuth 2", () => {
     expect(login.requests).toEqual([]);
   });
 
-  test("moves the client's secret to a Basic header if the server wants it there", async () => {
+  test.each([
+    [401, "invalid_client"],
+    [400, "invalid_request"],
+    [400, "unauthorized_client"],
+  ])("moves the client's secret to a Basic header after a %i %s", async (status, error) => {
     const { login, config } = await provider(({ headers }) =>
-      headers.authorization ? undefined : { status: 401, json: { error: "invalid_client" } },
+      headers.authorization ? undefined : { status, json: { error } },
     );
     await clientOf(config()).send();
     expect(login.requests[1]).toMatchObject({

@@ -117,11 +117,14 @@ export class OAuthSession {
   async #requestTokens(): Promise<ApiResponse> {
     const response = await this.#post(this.#usesBasic);
     const { error } = fieldsOf(response);
-    const clientRefused = error === "invalid_client" || (response.status === 401 && error !== "invalid_grant");
+    const isAboutGrant = error === "invalid_grant" || error === "invalid_scope";
+    const isDenial = [400, 401, 403].includes(response.status) && !isTransient(response);
+    const clientRefused = error === "invalid_client" || (isDenial && !isAboutGrant);
     if (this.#usesBasic || !clientRefused) return response;
     const second = await this.#post(true);
     this.#usesBasic = second.status < 300;
-    return second;
+    // If Basic is the way that the server does not know, its first answer tells more.
+    return fieldsOf(second).error === "invalid_client" ? response : second;
   }
 
   async #post(withBasic: boolean): Promise<ApiResponse> {
