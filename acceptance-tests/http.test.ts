@@ -388,3 +388,17 @@ describe("a proxy", () => {
     },
   );
 });
+
+test("a Link header in UTF-8 keeps its letters", async () => {
+  const link = '</rows?after=é語>; rel="next"';
+  const { send } = await setUp((_, raw) => void raw.socket!.end(`HTTP/1.1 200 OK\r\nLink: ${link}\r\n\r\n[]`));
+  expect((await send()).headers.link).toBe(link);
+});
+
+test("dates in the oldest HTTP form mean GMT, wherever we run", async () => {
+  vi.stubEnv("TZ", "Asia/Tokyo");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const headers = { date: "Sun Nov  6 08:00:00 1994", "retry-after": "Sun Nov  6 10:00:00 1994" };
+  const { send } = await setUp(() => ({ status: 429, headers }));
+  expect((await failureOf(send())).message).toContain("a wait of 2h,");
+});

@@ -1,7 +1,17 @@
 import { readFileSync } from "node:fs";
 // The package's main file loads its parts in a way that cannot be bundled.
-import { getNodeValue, parseTree, printParseErrorCode, type Node, type ParseError } from "jsonc-parser/lib/esm/main.js";
+import {
+  createScanner,
+  getNodeValue,
+  parseTree,
+  printParseErrorCode,
+  type Node,
+  type ParseError,
+} from "jsonc-parser/lib/esm/main.js";
 import { ConfigError, locatedError } from "./problems.ts";
+
+/** The parser recurses, as does what works on its tree. */
+export const MAX_NESTING = 500;
 
 const FILE_FAULTS: Record<string, string> = {
   ENOENT: "there is no such file",
@@ -45,15 +55,28 @@ export function readTextFile(path: string, what: string): string {
   }
 }
 
+export function nestsTooDeeply(text: string): boolean {
+  const scanner = createScanner(text, true);
+  for (let depth = 0; scanner.getPosition() < text.length;) {
+    scanner.scan();
+    const first = text[scanner.getTokenOffset()];
+    if (first === "]" || first === "}") depth = Math.max(0, depth - 1);
+    else if ((first === "[" || first === "{") && ++depth > MAX_NESTING) return true;
+  }
+  return false;
+}
+
 export function parseJsonTree(text: string, source: string, what: string): Node {
   const fail = (fault: string, { offset, length } = { offset: 0, length: 0 }): ConfigError =>
     locatedError(source, text, [{ message: `The ${what} file is not valid JSON: ${fault}.`, offset, length }]);
   if (text.trim() === "") throw fail("it is empty");
+  if (nestsTooDeeply(text)) throw fail(`it is nested too deeply, past the limit of ${MAX_NESTING} levels`);
   const errors: ParseError[] = [];
   let tree: Node | undefined;
   try {
     tree = parseTree(text, errors, { allowTrailingComma: true });
   } catch {
+    // Brackets that do not pair can nest deeper than they count.
     throw fail("it is nested too deeply");
   }
   // Errors after the first are mostly its echoes.

@@ -1,4 +1,5 @@
 // Whether a stream's templates can be filled, on every sync.
+import { MAX_NESTING, nestsTooDeeply } from "./json-file.ts";
 import type { Complain } from "./problems.ts";
 import type { Stream, StreamConfig } from "./settings.ts";
 import { likelyMeant } from "./suggest.ts";
@@ -36,6 +37,7 @@ function checkBraces(path: string, complain: Complain): void {
 }
 
 function checkBody(body: string, complain: Complain): void {
+  if (nestsTooDeeply(body)) return complain(["body"], `is nested deeper than the limit of ${MAX_NESTING} levels.`);
   try {
     // A digit stands for any value, be it bare or inside a string.
     const values = Object.fromEntries(templateNames(body).map((name) => [name, { text: "1", unquoted: true }]));

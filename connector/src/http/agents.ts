@@ -1,13 +1,17 @@
-import { Agent as HttpAgent, type ClientRequestArgs } from "node:http";
-import { Agent as HttpsAgent } from "node:https";
+import type { Agent as HttpAgent, ClientRequestArgs } from "node:http";
 import type { Duplex } from "node:stream";
 
 /** Shared by all sockets: Node's HTTP parser copies what it keeps before it returns. */
 const readBuffer = Buffer.allocUnsafeSlow(1 << 20);
 
+/** TLS is slow to load, so only a URL that needs it does so. */
+export function moduleFor(url: string): Pick<typeof import("node:http"), "Agent" | "request"> {
+  return url.startsWith("https:") ? process.getBuiltinModule("node:https") : process.getBuiltinModule("node:http");
+}
+
 /** Its sockets read into one buffer. By default each read allocates 64 KB, which in bulk keeps the collector busy. */
 export function agentFor(url: string): HttpAgent {
-  const agent = url.startsWith("https:") ? new HttpsAgent({ keepAlive: true }) : new HttpAgent({ keepAlive: true });
+  const agent = new (moduleFor(url).Agent)({ keepAlive: true });
   const connect = agent.createConnection.bind(agent);
   agent.createConnection = (options, onConnect) => {
     const callback = (length: number): boolean => {

@@ -1,5 +1,4 @@
 import type { Readable, Transform } from "node:stream";
-import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
 import { Refusal, TransientFault } from "./errors.ts";
 
 const MEGABYTE = 1024 * 1024;
@@ -46,6 +45,7 @@ export function collect(source: Readable, expectedBytes = 0, onBytes?: (count: n
 }
 
 function decoderFor(coding: string, body: Buffer): Transform | undefined {
+  const { createBrotliDecompress, createInflateRaw, createUnzip } = process.getBuiltinModule("node:zlib");
   if (coding === "br") return createBrotliDecompress(DECODING);
   if (coding === "gzip" || coding === "x-gzip") return createUnzip(DECODING);
   if (coding !== "deflate") return undefined;

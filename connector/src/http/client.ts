@@ -162,6 +162,7 @@ class Client implements ApiClient {
 
   #remedy({ status, url }: ApiResponse): string {
     if (status === 407) return "Check the user name and password in HTTP_PROXY or HTTPS_PROXY.";
+    if (status >= 300 && status < 400) return "It is no redirect that can be followed. Check base_url and the path.";
     if (status === 404) return "Check base_url and the stream's path.";
     if (status !== 401 && status !== 403) return "Check the stream's path, method, body and pagination.";
     if (!this.#credentials.isOwnOrigin(url)) {

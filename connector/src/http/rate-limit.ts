@@ -21,23 +21,28 @@ function firstOf(headers: Headers, names: string[]): string | undefined {
   return names.map((name) => headers[name]).find((value) => value !== undefined);
 }
 
+/** The oldest form of an HTTP date names no zone, and means GMT (RFC 9110, section 5.6.7). */
+function parseDate(text: string): number {
+  return /\d\d:\d\d/.test(text) ? Date.parse(/(z|gmt|utc|[+-]\d\d:?\d\d)$/i.test(text) ? text : `${text}Z`) : NaN;
+}
+
 /** `Date` has whole seconds only, so our own clock is the better one as long as the two agree. */
 function serverNowMs(headers: Headers): number {
   const now = Date.now();
-  const stated = Date.parse(headers.date ?? "");
+  const stated = parseDate(headers.date ?? "");
   return now < stated || now >= stated + 2000 ? stated : now;
 }
 
 /** Reads seconds to wait, an epoch in seconds or milliseconds, an HTTP date or an ISO time. */
 function msUntil(text: string | undefined, headers: Headers): number | undefined {
   if (text === undefined) return undefined;
-  let instantMs = Number.NaN;
+  let instantMs: number;
   if (NUMBER.test(text)) {
     const amount = Number(text);
     if (amount < EARLIEST_EPOCH_SECONDS) return amount * 1000;
     instantMs = amount < EARLIEST_EPOCH_SECONDS * 1000 ? amount * 1000 : amount;
-  } else if (/\d\d:\d\d/.test(text)) {
-    instantMs = Date.parse(/(z|gmt|utc|[+-]\d\d:?\d\d)$/i.test(text) ? text : `${text}Z`);
+  } else {
+    instantMs = parseDate(text);
   }
   return Number.isNaN(instantMs) ? undefined : Math.max(0, instantMs - serverNowMs(headers));
 }

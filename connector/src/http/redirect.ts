@@ -7,8 +7,7 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 /** The request that a redirect asks for (RFC 9110, section 15.4), or `undefined` if the response is final. */
 export function redirectOf(request: ApiRequest, { status, headers }: ApiResponse): ApiRequest | undefined {
   if (!REDIRECTS.has(status) || headers.location === undefined) return undefined;
-  // Node reads headers as Latin-1, and servers write paths in UTF-8.
-  const location = Buffer.from(headers.location, "latin1").toString();
+  const { location } = headers;
   const url = webUrl(location, request.url)?.href;
   if (url === undefined) throw new Refusal(`it redirects to ${location}, which is not an HTTP URL`);
   // On 301 and 302 the RFC leaves the choice to us, and a query that lost its body would return the wrong rows.

@@ -1,9 +1,10 @@
-import type { IncomingMessage } from "node:http";
+import type { ClientRequest, IncomingMessage, RequestOptions } from "node:http";
 import type { AxiosRequestConfig } from "axios";
 // The adapter alone: the rest of axios slows each start and each request, for defaults and interceptors that we do not use.
 import adapter from "axios/lib/adapters/http.js";
 import manifest from "../../../package.json" with { type: "json" };
 import { formatDuration } from "../config/duration.ts";
+import { moduleFor } from "./agents.ts";
 import { collect, decode } from "./body.ts";
 import { Refusal, TransientFault } from "./errors.ts";
 import { routeTo, type Route } from "./route.ts";
@@ -15,6 +16,9 @@ const DEFAULT_HEADERS = {
   accept: "application/json, */*;q=0.5",
   "accept-encoding": "gzip, deflate, br",
 };
+
+/** As in browsers. Node's own 16 KB is too little for some servers' cookies and security policies. */
+const MAX_HEADER_KB = 256;
 
 const NETWORK_FAULTS: Record<string, string> = {
   ECONNREFUSED: "the connection was refused. Check the URL, and that the server is running",
@@ -34,7 +38,23 @@ function networkFault(error: unknown): Error {
   if (/wrong version number|packet length too long/.test(message)) {
     return new Refusal("the server does not speak HTTPS. Check the URL's scheme and port");
   }
+  if (code === "HPE_HEADER_OVERFLOW") {
+    return new Refusal(`the response's headers are larger than the limit of ${MAX_HEADER_KB} KB`);
+  }
   return new TransientFault(NETWORK_FAULTS[code] ?? (message || code));
+}
+
+function startRequest(options: RequestOptions, onResponse: (message: IncomingMessage) => void): ClientRequest {
+  return moduleFor(options.protocol ?? "").request({ ...options, maxHeaderSize: MAX_HEADER_KB * 1024 }, onResponse);
+}
+
+function headersOf(message: IncomingMessage): ApiResponse["headers"] {
+  const headers = { ...message.headers, "set-cookie": undefined } as ApiResponse["headers"];
+  // Node reads headers as Latin-1, and servers write URLs in UTF-8.
+  for (const name of ["link", "location"]) {
+    if (headers[name]) headers[name] = Buffer.from(headers[name], "latin1").toString();
+  }
+  return headers;
 }
 
 function axiosConfig(
@@ -52,6 +72,7 @@ function axiosConfig(
     responseType: "stream",
     decompress: false,
     maxRedirects: 0,
+    transport: { request: startRequest },
     proxy: route.proxy,
     httpAgent: route.agent,
     httpsAgent: route.agent,
@@ -83,7 +104,7 @@ export class Transport {
       controller.signal.throwIfAborted();
       const { status, data } = await adapter(axiosConfig(request, route, controller.signal));
       const message = data as IncomingMessage;
-      const headers = { ...message.headers, "set-cookie": undefined } as ApiResponse["headers"];
+      const headers = headersOf(message);
       watchdog.feed(0);
       const expectedBytes = Number(headers["content-length"] ?? 0);
       const received = await collect(message, expectedBytes, (count) => watchdog.feed(count));
