@@ -9,6 +9,10 @@ const EXECUTABLE = "dist/highwater.js";
 const PROGRAM = "dist/program.js";
 const BYTECODE = "dist/program.bytecode";
 
+function onFirstUse(builtIn: string): string {
+  return `export default new Proxy({}, { get: (_, name) => require("node:${builtIn}")[name] })`;
+}
+
 /** Packages that our dependencies load on every start, for features that we do not use. */
 const STAND_INS: Record<string, string> = {
   // yargs measures help text with Unicode tables. Ours is ASCII.
@@ -17,13 +21,32 @@ const STAND_INS: Record<string, string> = {
   "form-data": "export default class { constructor() { throw new Error('Multipart bodies are not bundled.') } }",
 };
 
+/** The same, for one package alone. */
+const STAND_INS_BY_USER: Record<string, Record<string, string>> = {
+  // Our own code follows redirects, opens tunnels, decompresses, and picks between http and https.
+  axios: {
+    "follow-redirects": "export default {}",
+    "https-proxy-agent": "export default class {}",
+    zlib: "export default { constants: {} }",
+    https: onFirstUse("https"),
+    http2: onFirstUse("http2"),
+    crypto: onFirstUse("crypto"),
+  },
+  yargs: {
+    assert: `export const strictEqual = (a, b, message) => { if (!Object.is(a, b)) throw new Error(message) };
+      export const notStrictEqual = (a, b, message) => strictEqual(Object.is(a, b), false, message);`,
+  },
+};
+
 const standIns: Plugin = {
   name: "stand-ins",
   setup(bundler) {
-    bundler.onResolve({ filter: new RegExp(`^(${Object.keys(STAND_INS).join("|")})$`) }, ({ path, importer }) =>
-      importer.includes("node_modules") ? { path, namespace: "stand-in" } : undefined,
-    );
-    bundler.onLoad({ filter: /./, namespace: "stand-in" }, ({ path }) => ({ contents: STAND_INS[path] }));
+    bundler.onResolve({ filter: /^[\w-]+$/ }, ({ path, importer }) => {
+      const user = /.*node_modules[\\/]([^\\/]+)/.exec(importer)?.[1];
+      const contents = user && (STAND_INS_BY_USER[user]?.[path] ?? STAND_INS[path]);
+      return contents ? { path, namespace: "stand-in", pluginData: contents } : undefined;
+    });
+    bundler.onLoad({ filter: /./, namespace: "stand-in" }, ({ pluginData }) => ({ contents: pluginData as string }));
   },
 };
 
@@ -60,4 +83,6 @@ await build({
   lineLimit: 500,
 });
 await writeFile(BYTECODE, compileWhole(await readFile(PROGRAM, "utf8")));
+// Node starts a CommonJS file sooner than a module.
+await writeFile("dist/package.json", JSON.stringify({ type: "commonjs" }));
 await chmod(EXECUTABLE, 0o755);
