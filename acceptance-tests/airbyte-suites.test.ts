@@ -117,3 +117,20 @@ test("an incremental read gives only what is new, and then no record but still a
   const third = await withFiles(["read"], { config, catalog, state: second.state });
   expect([third.code, third.records, third.state.length]).toEqual([0, [], 3]);
 });
+
+test("a far-future state yields no records but a STATE and a warning, and the next read every row", async () => {
+  let year = 2099;
+  const api = await serve(() => ({
+    headers: { date: new Date(`${year}-02-01`).toUTCString() },
+    json: [1, 2, 3].map((id) => ({ id, at: `${year}-01-0${id}T00:00:00Z` })),
+  }));
+  const stream = { name: "rows", path: "/", primary_key: ["id"], incremental: { type: "timestamp", field: "at" } };
+  const config = { base_url: api.url, streams: [stream] };
+  const future = await withFiles(["read"], { config });
+  year = 2024;
+  const second = await withFiles(["read"], { config, state: future.state });
+  expect([second.code, second.records, second.state.length]).toEqual([0, [], 1]);
+  expect(second.ofType("LOG").map(({ log }) => log.level)).toContain("WARN");
+  const third = await withFiles(["read"], { config, state: second.state });
+  expect(third.records.map(({ id }) => id)).toEqual([1, 2, 3]);
+});

@@ -245,3 +245,14 @@ test("--verbose reports each request and the end of paging, with secrets masked"
   expect(run.stdout).not.toContain("hunter2");
   expect((await read(config)).logs).toEqual([]);
 });
+
+test("the state of a stream that was renamed is not dropped in silence", async () => {
+  const api = await serve(() => ({ json: [{ id: 1 }] }));
+  const named = (name) => ({
+    base_url: api.url,
+    streams: [{ name, path: "/", incremental: { type: "id", field: "id" } }],
+  });
+  const run = await read(named("orders"), (await read(named("Orders"))).state);
+  expect(run.records).toEqual([{ id: 1 }]);
+  expect(run.logs).toEqual([expect.stringContaining('The state of "Orders" is ignored')]);
+});

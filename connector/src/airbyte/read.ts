@@ -77,6 +77,11 @@ export async function readStreams(session: Session, files: ReadFiles): Promise<v
         }))
       : readCatalog(files.catalog);
   const states = files.state === undefined ? undefined : readStates(files.state, session.reporter);
+  const known = new Set(settings.streams.map(({ name }) => name));
+  for (const name of [...(states?.keys() ?? [])].filter((saved) => !known.has(saved))) {
+    const problem = `The state of ${JSON.stringify(name)} is ignored, since the config has no stream of that name.`;
+    session.reporter.log("WARN", `${problem} If it was renamed, it is read again from the start.`);
+  }
   await sideBySide(catalog, settings.limits.concurrency, (configured) =>
     runStream(session, configured, states?.get(configured.name)),
   );
