@@ -144,18 +144,19 @@ test.each(["/rows?code=${HIGHWATER_X}", "/bot${HIGHWATER_X}/rows", "/rows?api_ke
   },
 );
 
-test("a secret that a delta link echoes stays out of the state, yet is sent with the link", async () => {
-  const api = await serve(({ url }) => ({
-    json: { rows: [{ id: 1 }], delta: `${url.origin}/?code=hush-hush&since=7` },
-  }));
-  const incremental = { type: "token", from: "delta" };
-  const config = {
-    base_url: api.url,
-    streams: [{ name: "rows", path: "/?code=${HIGHWATER_X}", records: "rows", incremental }],
-  };
-  const options = { env: { HIGHWATER_X: "hush-hush" } };
-  const first = await read(config, undefined, options);
-  expect(first.stdout).not.toContain("hush");
-  await read(config, first.state, options);
-  expect(api.requests.at(-1)?.query).toEqual({ code: "hush-hush", since: "7" });
-});
+test.each(["/rows?code=${HIGHWATER_X}", "/bot${HIGHWATER_X}/rows?all=1"])(
+  "the secret in %s stays out of a stored delta link, yet is sent with it",
+  async (path) => {
+    const api = await serve(({ url }) => ({ json: { rows: [{ id: 1 }], delta: `${url.href}&since=7` } }));
+    const stream = { name: "rows", path, records: "rows", incremental: { type: "token", from: "delta" } };
+    const options = { env: { HIGHWATER_X: "hush-hush", HIGHWATER_Y: "another" } };
+    const first = await read({ base_url: api.url, streams: [stream] }, undefined, options);
+    expect(first.stdout).not.toContain("hush");
+    const added = { ...stream, name: "added", path: path.replace("_X", "_Y") };
+    await read({ base_url: api.url, streams: [added, stream] }, first.state, options);
+    const sent = (secret) => api.url + path.replace("${HIGHWATER_X}", secret);
+    expect(new Set(api.requests.slice(1).map(({ url }) => url.href))).toEqual(
+      new Set([sent("another"), `${sent("hush-hush")}&since=7`]),
+    );
+  },
+);

@@ -1,18 +1,12 @@
 import { parameterOf, parametersOf, withParameters, type Parameter } from "../config/query.ts";
 import { isCredentialHeader, isCredentialParameter, type Secrets } from "../config/secrets.ts";
 import type { Settings } from "../config/settings.ts";
+import { Concealer } from "./concealer.ts";
 import { Refusal } from "./errors.ts";
 import type { ApiRequest } from "./types.ts";
 
 /** A shorter credential could equal an ordinary parameter's value by chance. */
 const SHORTEST_RECOGNISED = 8;
-/** Stands for a secret in a link, which may be stored. */
-const CONCEALED = "****";
-
-interface ConfiguredParameter {
-  stream: string;
-  parameter: Parameter;
-}
 
 export function basicAuthorization(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
@@ -22,17 +16,17 @@ export function basicAuthorization(username: string, password: string): string {
 export class Credentials {
   readonly #origin: string;
   readonly #secrets: Secrets;
+  readonly #concealer: Concealer;
   readonly #headers: Record<string, string> = {};
   readonly #keyParameter: Parameter | undefined;
   /** Credentials that each stream's configured URL holds in its query. */
   readonly #streamParameters: Map<string, Parameter[]>;
-  readonly #configured: ConfiguredParameter[];
-  #secretParameters: ConfiguredParameter[] | undefined;
   readonly #values = new Set<string>();
 
   constructor({ baseUrl, auth, secretHeader, streams }: Settings, secrets: Secrets) {
     this.#origin = new URL(baseUrl).origin;
     this.#secrets = secrets;
+    this.#concealer = new Concealer(streams, secrets);
     if (secretHeader) this.#headers[secretHeader.name.toLowerCase()] = secretHeader.value;
     if (auth.type === "bearer") this.#headers.authorization = `Bearer ${auth.token}`;
     if (auth.type === "basic") this.#headers.authorization = basicAuthorization(auth.username, auth.password ?? "");
@@ -45,9 +39,6 @@ export class Credentials {
     for (const value of Object.values(this.#headers)) this.recognise(value.replace(/^\S+ /, ""));
     this.#streamParameters = new Map(
       streams.map(({ name, url }) => [name, parametersOf(url).filter(isCredentialParameter)]),
-    );
-    this.#configured = streams.flatMap(({ name, url }) =>
-      parametersOf(url).map((parameter) => ({ stream: name, parameter })),
     );
   }
 
@@ -67,14 +58,13 @@ export class Credentials {
     if (accessToken !== undefined) headers.authorization = `Bearer ${accessToken}`;
     const key = this.#keyParameter;
     const wanted = [...(key ? [key] : []), ...(this.#streamParameters.get(stream) ?? [])];
-    if (wanted.length === 0 && !request.url.includes(CONCEALED)) return { ...request, headers };
-    const parameters = parametersOf(request.url)
-      .filter(({ name }) => name !== key?.name)
-      .map((parameter) => this.#revealed(parameter, stream));
+    const url = this.#concealer.reveal(request.url, stream);
+    if (wanted.length === 0) return { ...request, headers, url };
+    const parameters = parametersOf(url).filter(({ name }) => name !== key?.name);
     for (const credential of wanted) {
       if (!parameters.some(({ name }) => name === credential.name)) parameters.push(credential);
     }
-    return { ...request, headers, url: withParameters(request.url, parameters) };
+    return { ...request, headers, url: withParameters(url, parameters) };
   }
 
   remove(url: URL): string {
@@ -87,29 +77,8 @@ export class Credentials {
       this.#values.has(value) ||
       configured.some((credential) => credential.name === name && credential.value === value);
     const kept = parametersOf(url.href).filter((parameter) => !isCredential(parameter));
-    return withParameters(url.href, url.origin === this.#origin ? kept.map((one) => this.#concealed(one)) : kept);
-  }
-
-  #secretsNamed(name: string): ConfiguredParameter[] {
-    this.#secretParameters ??= this.#configured.filter(
-      ({ parameter: { value } }) => !value.includes("{{") && this.#secrets.occurIn(value),
-    );
-    return this.#secretParameters.filter(({ parameter }) => parameter.name === name);
-  }
-
-  /** A secret under an ordinary name may be a filter, so a link must neither lose nor gain it. */
-  #concealed(given: Parameter): Parameter {
-    const namesakes = this.#secretsNamed(given.name);
-    const matches = namesakes.filter(({ parameter }) => parameter.value === given.value);
-    // A name that a stream repeats could not be told apart again.
-    const isRevealable = matches.some(({ stream }) => namesakes.filter((one) => one.stream === stream).length === 1);
-    return isRevealable ? parameterOf(given.text.replace(/=.*/s, `=${CONCEALED}`)) : given;
-  }
-
-  #revealed(given: Parameter, stream: string): Parameter {
-    if (given.value !== CONCEALED) return given;
-    const namesakes = this.#secretsNamed(given.name);
-    return (namesakes.find((one) => one.stream === stream) ?? namesakes[0])?.parameter ?? given;
+    const bare = withParameters(url.href, kept);
+    return url.origin === this.#origin ? this.#concealer.conceal(bare) : bare;
   }
 
   #forStrangers({ method, url, headers, body }: ApiRequest): ApiRequest {
