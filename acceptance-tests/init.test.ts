@@ -199,6 +199,20 @@ test("a large list that heeds no parameter is fetched only a few times", async (
   expect(server.requests.length).toBeLessThanOrEqual(4);
 });
 
+test("so is one that says it is whole, and its filter is still found", async () => {
+  const rows = numbered(12_000);
+  let wholeAnswers = 0;
+  const { init, url, text } = await start(({ query }) => {
+    const matching = rows.slice(Number(query.since_id ?? 0) + Number(query.offset ?? 0));
+    if (matching.length > rows.length / 2) wholeAnswers += 1;
+    return { json: matching, headers: { "x-total-count": String(matching.length) } };
+  });
+  expect((await init([url])).stderr).toBe("");
+  expect(wholeAnswers).toBeLessThanOrEqual(3);
+  expect(JSON.parse(text()).streams[0].path).toContain("since_id={{cursor}}");
+  expect((await read(text())).records).toHaveLength(rows.length);
+});
+
 describe("a first page that may be full never passes silently", () => {
   const rows = numbered(70);
   const pagedByRareName =

@@ -111,7 +111,16 @@ export async function runInit(args: InitArguments): Promise<number> {
     }).finally(() => progress.clear());
     const unset = result.variables.filter(({ name }) => process.env[name] !== env[name]);
     console.log(
-      args.json ? JSON.stringify(result) : printable(secrets.mask(reportText(result, unset).replaceAll("\r\n", "\n"))),
+      args.json
+        ? JSON.stringify(result)
+        : printable(
+            secrets.mask(
+              reportText(result, unset, (line) => secrets.mask(line), process.stdout.columns || undefined).replaceAll(
+                "\r\n",
+                "\n",
+              ),
+            ),
+          ),
     );
     return 0;
   } catch (error) {

@@ -2,7 +2,7 @@
 // only if it keeps every newer row, drops every older one, and does so at the very bound that a sync would send.
 import { adjacentTick, formatInstant } from "../config/time.ts";
 import { jsonToText } from "../records/values.ts";
-import { isBulky } from "./bulk.ts";
+import { isLong, LARGEST_PAGE } from "./bulk.ts";
 import { sortedValues, type FieldCursor } from "./cursor.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { camelCase, ID_FILTER_PARAMS, leafOf, ranked, snakeCase, stemOf, unique } from "./names.ts";
@@ -142,6 +142,12 @@ async function holdsAcrossPages(
   return !overrun && isComplete && given.every((id, index) => id === due[index]);
 }
 
+/** Whether a long list arrives in one response, which every guess that is ignored fetches anew. */
+export function comesWhole({ endpoint, route, sample }: Subject): boolean {
+  const isOnePage = route.sizeParam === undefined && sample.rows.length <= endpoint.first.rows.length;
+  return isOnePage && !endpoint.isStrict && isLong(endpoint.first);
+}
+
 export async function findFilter(subject: Subject, taken: (string | undefined)[]): Promise<Filter | undefined> {
   const { endpoint, route, sample, cursor, rivals } = subject;
   const valueOf = (row: SampleRow): bigint => cursor.valueOf(row) ?? 0n;
@@ -153,7 +159,7 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
   // A name that does not mention updates may act on another field, and would blur the answer to those that do.
   const isLongShot = ({ name }: Guess): boolean =>
     cursor.moves && name !== "since" && !UPDATE_WORD.test(snakeCase(name));
-  const isCostly = !route.turner && !endpoint.isStrict && isBulky(endpoint);
+  const isCostly = comesWhole(subject) && (!mayBeCapped || firstRows.length > LARGEST_PAGE);
   let guesses = guessesFor(subject).filter((guess) => !taken.includes(guess.name) && !(isCostly && isLongShot(guess)));
   const paramsFor = ({ name, template }: Guess, bound: string): Params => ({ [name]: template.replace(CURSOR, bound) });
 
@@ -180,9 +186,11 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
     };
     const hasOlder = (rows: SampleRow[]): boolean => rows.some((row) => valueOf(row) < bound.at);
     const steps: bigint[] = [];
-    for (const [index, value] of usable.entries()) {
+    // Late bounds keep the answer short if a guess is heard.
+    const bounds = isCostly ? usable.slice(-BUCKETS) : usable;
+    for (const [index, value] of bounds.entries()) {
       if (steps.length === BUCKETS) break;
-      if (index === 0 || boundOf(value) > (usable[index - 1] ?? 0n)) steps.push(value);
+      if (index === 0 || boundOf(value) > (bounds[index - 1] ?? 0n)) steps.push(value);
     }
 
     const recognised: Guess[] = [];

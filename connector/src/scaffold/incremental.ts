@@ -1,7 +1,7 @@
 // From a chosen cursor to a stream's `incremental`, with whatever the server can do to make it cheap.
 import { jsonToText } from "../records/values.ts";
 import type { CursorChoice, FieldCursor } from "./cursor.ts";
-import { CURSOR, findFilter, type Filter, type Subject } from "./filter.ts";
+import { comesWhole, CURSOR, findFilter, type Filter, type Subject } from "./filter.ts";
 import { findAscendingSort, naturalOrder, type Ordering } from "./order.ts";
 import { Query, type Params } from "./query.ts";
 import type { Finding, StreamConfig } from "./result.ts";
@@ -40,7 +40,9 @@ async function findOrder(subject: Subject, filter: Filter | undefined): Promise<
   // The key of the last row is a position only in the server's own order.
   const { turner } = subject.route;
   const isFixed = turner?.type === "token" && turner.from.startsWith("last:");
-  if (natural?.direction === "ascending" || isFixed) return natural;
+  // Sorting gains nothing within one response.
+  const isUseless = comesWhole(subject) && !filter.passesCap;
+  if (natural?.direction === "ascending" || isFixed || isUseless) return natural;
   return (await findAscendingSort(subject)) ?? natural;
 }
 

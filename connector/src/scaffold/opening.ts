@@ -1,7 +1,7 @@
 // From a pasted URL, which may point into the middle of a list, to the list's first page.
 import { parseInstant } from "../config/time.ts";
 import { jsonToText } from "../records/values.ts";
-import { ignoresAllPaging } from "./bulk.ts";
+import { askAllPaging, isLong } from "./bulk.ts";
 import { Endpoint, NONSENSE, type Address } from "./endpoint.ts";
 import {
   LAST_KEY_PARAMS,
@@ -95,8 +95,12 @@ async function isPosition(endpoint: Endpoint, name: string, value: string): Prom
 async function learnManners(endpoint: Endpoint, pasted: Query): Promise<void> {
   const { first, hints, address } = endpoint;
   if (address.pageParam) hints.add(address.pageParam);
-  endpoint.isDeaf = await ignoresAllPaging(endpoint, pasted);
-  const control = endpoint.isDeaf ? first : await endpoint.get({ [NONSENSE]: "1" });
+  const numbers = pasted.entries
+    .filter(([name, value]) => /^\d+$/.test(value) && !/id$/i.test(name))
+    .map(([name]) => name);
+  const answer = isLong(first) && !address.pageParam ? await askAllPaging(endpoint, numbers) : undefined;
+  endpoint.isDeaf = answer !== undefined && endpoint.isUnchanged(answer);
+  const control = answer?.rows.length ? answer : await endpoint.get({ [NONSENSE]: "1" });
   endpoint.isStrict = control.refused || (control.rows.length === 0 && first.rows.length > 0);
   endpoint.complaint = control.complaint;
   const offered = /(allowed|supported|accepted|valid)\W+(.*)/is.exec(control.complaint)?.[2] ?? "";

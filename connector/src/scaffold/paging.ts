@@ -1,11 +1,21 @@
 // From a tested route to a stream's `pagination`.
 import { jsonToText } from "../records/values.ts";
+import { LARGEST_PAGE } from "./bulk.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Page } from "./page.ts";
 import type { Params } from "./query.ts";
 import type { Finding, StreamConfig } from "./result.ts";
 import { looksPaged, type SizedRoute } from "./route.ts";
-import { doneFlagsOf, integerAt, isSet, LINK_HEADER, moreFlagsOf, promisesMore, totalsOf } from "./signs.ts";
+import {
+  doneFlagsOf,
+  integerAt,
+  isSet,
+  LINK_HEADER,
+  moreFlagsOf,
+  promisesMore,
+  totalsOf,
+  wholeTotalOf,
+} from "./signs.ts";
 import { isCounter, type Counter, type Turner } from "./turners.ts";
 import { mayBeTheEnd, type Sample } from "./walk.ts";
 
@@ -24,14 +34,13 @@ export interface Paging {
 }
 
 const USUAL_SIZE = 100;
-const LARGEST_PAGE = 10_000;
 const FAR_PAGE = 5000;
 
 /** The size to write: the server's cap if one showed, and otherwise no more than was seen to work. */
 function sizeFor({ sizeParam, params }: SizedRoute, { pages, rows }: Sample): number {
   const asked = Number(params[sizeParam ?? ""]);
   const fullest = Math.max(...pages.map((page) => page.rows.length));
-  if (rows.length > fullest) return fullest;
+  if (sizeParam === undefined || rows.length > fullest) return fullest;
   return fullest > USUAL_SIZE ? asked : Math.min(asked, USUAL_SIZE);
 }
 
@@ -125,10 +134,7 @@ function described(turner: Turner): string {
 }
 
 function saysWhole(page: Page): boolean {
-  return (
-    totalsOf(page).some((at) => /total/i.test(at) && integerAt(page, at) === page.rows.length) ||
-    moreFlagsOf(page).some((at) => !isSet(page, at))
-  );
+  return wholeTotalOf(page) !== undefined || moreFlagsOf(page).some((at) => !isSet(page, at));
 }
 
 function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging {
@@ -143,7 +149,8 @@ function unpaged(endpoint: Endpoint, route: SizedRoute, sample: Sample): Paging 
   }
   const size = Number(params[sizeParam ?? ""]);
   const isCut = count > first.rows.length;
-  const total = promisesMore(first) ? totalsOf(first)[0] : undefined;
+  // A total that agrees today makes a sync fail, should the list outgrow its one response.
+  const total = promisesMore(first) ? totalsOf(first)[0] : endpoint.isDeaf ? wholeTotalOf(first) : undefined;
   const more = moreFlagsOf(first).find((at) => isSet(first, at));
   const doubt = isCut
     ? `How to read past ${size} rows: ${sizeParam} widens the page, but nothing turns it. Set "pagination" before the list grows that long.`

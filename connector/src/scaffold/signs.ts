@@ -118,3 +118,8 @@ export function numberedNames(page: Page): string[] {
   const linked = linksOf(page).flatMap(({ link }) => Query.of(link).entries);
   return [...linked.filter(([, value]) => /^\d+$/.test(value)).map(([name]) => name), ...echoed.map(leafOf)];
 }
+
+/** The location of a total that says that the page holds every row. */
+export function wholeTotalOf(page: Page): string | undefined {
+  return totalsOf(page).find((at) => /total/i.test(at) && integerAt(page, at) === page.rows.length);
+}
