@@ -28,7 +28,7 @@ export const MECHANISMS: Mechanism[] = [
     find: 'Date.parse(headers.date ?? "") || Date.now()',
     replace: "Date.now()",
   },
-  { name: "tick-below", file: "cursors/scale.ts", find: "notBelowZero(cursor, plus(cursor, -1))", replace: "cursor" },
+  { name: "tick-below", file: "cursors/scale.ts", find: "plus(cursor, -1)", replace: "cursor" },
   {
     name: "tick-below",
     file: "cursors/scale.ts",
@@ -57,8 +57,8 @@ export const MECHANISMS: Mechanism[] = [
   {
     name: "overlap",
     file: "pagination/overlap-walk.ts",
-    find: "let step = await this.#join(next);",
-    replace: "let step = (await this.#join(next)) ?? { page: next.page, fresh: this.#trail.freshIn(next.page) };",
+    find: "await this.#join(next);",
+    replace: "(await this.#join(next)) ?? { page: next.page, fresh: this.#trail.freshIn(next.page) };",
   },
   {
     name: "second-pass",
@@ -105,7 +105,12 @@ export const MECHANISMS: Mechanism[] = [
     find: "if (this.table) this.table.keep(hashes);",
     replace: "if (this.table);",
   },
-  { name: "full-last-page-recheck", file: "engine/page-notes.ts", find: "if (lifeMs === 0) return;", replace: "" },
+  {
+    name: "full-last-page-recheck",
+    file: "engine/page-notes.ts",
+    find: "if (lifeMs === 0 || (lifeMs < Infinity && this.#reader.sendsCursor)) return;",
+    replace: "",
+  },
   {
     name: "full-last-page-recheck",
     file: "engine/page-notes.ts",

@@ -1,6 +1,6 @@
 import { checkStream } from "../engine/check.ts";
 import type { Session } from "./session.ts";
-import { sideBySide } from "./side-by-side.ts";
+import { sideBySide } from "../engine/side-by-side.ts";
 
 export async function checkStreams(session: Session): Promise<void> {
   const { context, output } = session;

@@ -5,7 +5,7 @@ import { inferSchema } from "../engine/schema.ts";
 import type { OutputRecord } from "../records/types.ts";
 import type { AirbyteStream } from "./messages.ts";
 import type { Session } from "./session.ts";
-import { sideBySide } from "./side-by-side.ts";
+import { sideBySide } from "../engine/side-by-side.ts";
 
 const SAMPLE = { maxRecords: 1000, maxPages: 5 };
 

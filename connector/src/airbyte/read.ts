@@ -7,7 +7,7 @@ import { readCatalog, readStates, type ConfiguredStream } from "./input.ts";
 import { RecordWriter } from "./record-writer.ts";
 import { fieldPlacement } from "./selection.ts";
 import type { Session } from "./session.ts";
-import { sideBySide } from "./side-by-side.ts";
+import { sideBySide } from "../engine/side-by-side.ts";
 
 /** Keeps a STATE line under the 20 MB at which Airbyte flags it. */
 const KEY_LIMIT = 250_000;

@@ -10,7 +10,7 @@ export interface SavedKeys {
   /** One key a line, its parts as JSON and separated by tabs. */
   keys: string;
   hashes: string;
-  /** Each row's time, kept only for `within`. */
+  /** Each row's time, kept only for `within` and for capped queries. */
   times?: string;
 }
 
@@ -70,8 +70,9 @@ export class KeyTable {
     return missing;
   }
 
-  isOlderThan(key: string, timeMs: number): boolean {
-    return (this.#times?.[this.#indexes.get(key)!] ?? Infinity) < timeMs;
+  /** Infinity for an undated row, or if times are not kept. */
+  timeOf(key: string): number {
+    return this.#times?.[this.#indexes.get(key)!] ?? Infinity;
   }
 
   forget(keys: readonly string[]): void {

@@ -54,7 +54,7 @@ function parseId(text: string): Cursor | undefined {
   return text.length < 16 ? Number(text) : cursorOf(BigInt(text.split(".")[0]!));
 }
 
-/** Many APIs refuse a negative bound, and none holds rows there. */
+/** Many APIs refuse a time before 1970. */
 function notBelowZero(cursor: Cursor, bound: Cursor): Cursor {
   return cursor >= 0 && bound < 0 ? 0 : bound;
 }
@@ -69,7 +69,7 @@ function idScale(settings: IdSettings): Scale {
       const quotes = body[start] === QUOTE ? 1 : 0;
       return parseId(textAt(body, start + quotes, end - quotes));
     },
-    below: (cursor) => notBelowZero(cursor, plus(cursor, -1)),
+    below: (cursor) => plus(cursor, -1),
     render: (bound) => ({ text: String(bound), unquoted: true }),
     toText: String,
     fromText: parseId,

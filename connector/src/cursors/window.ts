@@ -89,6 +89,10 @@ export class Window {
     return hashes.slice(0, capacity).sort((a, b) => a - b);
   }
 
+  get isEmpty(): boolean {
+    return this.#dated.size + this.#undated.size === 0;
+  }
+
   get isFullOfUndated(): boolean {
     return this.#undated.size >= this.#capacity;
   }

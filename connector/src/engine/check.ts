@@ -2,17 +2,14 @@
 import type { Stream } from "../config/settings.ts";
 import { suggestion } from "../config/suggest.ts";
 import { streamError } from "../errors.ts";
-import { HttpStatusError } from "../http/errors.ts";
-import { fetchPage } from "../pagination/fetch-page.ts";
-import { withParameter } from "../pagination/request.ts";
-import { isSamePage } from "../pagination/trail.ts";
 import type { Page } from "../pagination/types.ts";
 import { cursorField } from "./columns.ts";
 import type { ReadContext } from "./events.ts";
 import { RecordMaker } from "./output.ts";
-import { ignoresFilter, type Partition, type PartitionBatch, type ReadPlan } from "./partition.ts";
+import type { Partition, PartitionBatch, ReadPlan } from "./partition.ts";
 import { readPass } from "./pass.ts";
-import { createScope } from "./query.ts";
+import { hidesRows, ignoresFilter, refuseSkippedFirstPage } from "./probes.ts";
+import { createScope, type Scope } from "./query.ts";
 import { Reader } from "./reader.ts";
 
 const MOST_PARENTS_TRIED = 10;
@@ -51,29 +48,21 @@ function checkRows(reader: Reader, { rows, cursors }: PartitionBatch): void {
     refuse(reader, `${reader.cursorFault(rows[0]!)} ${suggestion(field, [...rows[0]!.shape.names])}`);
 }
 
-/** An API that counts from 0 would silently lose its first page to a config that counts from 1. */
-async function checkFirstPage(reader: Reader, first: Page): Promise<void> {
-  const { pagination } = reader.stream;
-  if (pagination.type !== "page" || pagination.first !== 1) return;
-  const listing = reader.listing(reader.context.signal);
-  const zeroth = await fetchPage(listing, withParameter(first.request, pagination.in, pagination.param, 0)).catch(
-    (error: unknown) => {
-      if (!(error instanceof HttpStatusError)) throw error;
-    },
-  );
-  const keys = new Set(first.rows.map(reader.keyOf));
-  const isOther = zeroth && zeroth.count > 0 && !isSamePage(listing, zeroth, first) && zeroth.count >= first.count;
-  if (isOther && !zeroth.rows.some((row) => reader.hasKey(row) && keys.has(reader.keyOf(row)))) {
-    refuse(reader, 'page 0 holds other rows than page 1, so they would be missed. Set "pagination.first" to 0.');
-  }
-}
-
-async function checkFilter(reader: Reader, { values }: Partition, first: Page): Promise<void> {
+async function checkFilter(scope: Scope, first: Page): Promise<void> {
+  const { reader } = scope;
   if (!reader.sendsCursor || !reader.scale) return;
-  if (await ignoresFilter(createScope(reader, values, reader.listing(reader.context.signal)), first)) {
+  // With reconcile, a filter that hides some rows, such as one on creation time, is a fair choice.
+  const mayHide = reader.stream.deletes.type === "reconcile";
+  const [isIgnored, isHiding] = await Promise.all([ignoresFilter(scope, first), !mayHide && hidesRows(scope, first)]);
+  if (isIgnored) {
+    const remedy = 'Check the parameter\'s name in "path" or "body", or remove it to filter locally.';
+    refuse(reader, `the server ignores the filter that {{cursor}} fills in. ${remedy}`);
+  }
+  if (isHiding) {
+    const remedy = 'Check "incremental.format" and "timezone", and that the filter applies to "incremental.field".';
     refuse(
       reader,
-      'the server ignores the filter that {{cursor}} fills in. Check the parameter\'s name in "path" or "body", or remove it to filter locally.',
+      `asked from a row's own cursor, the server leaves that row out, so changes would be missed. ${remedy}`,
     );
   }
 }
@@ -82,7 +71,6 @@ export async function checkStream(context: ReadContext, stream: Stream): Promise
   const reader = new Reader(context, stream);
   const plan = (): ReadPlan => ({ floor: reader.scale?.start, isExhaustive: true, concurrency: 1 });
   let found: { partition: Partition; batch: PartitionBatch } | undefined;
-  let emptyPage: Page | undefined;
   let pages = 0;
   let parents = 0;
   let hasToken = false;
@@ -90,17 +78,17 @@ export async function checkStream(context: ReadContext, stream: Stream): Promise
   for await (const event of readPass(reader, { plan })) {
     if (event.kind === "batch") {
       hasToken ||= event.batch.page.syncToken !== undefined;
-      if (event.batch.rows.length > 0) found ??= event;
-      else emptyPage ??= event.batch.page;
-      if (event.partition === found?.partition && ++pages >= PAGES_TRIED) break;
-    } else if (
-      (isFinished = event.partition === found?.partition) ||
-      (++parents >= MOST_PARENTS_TRIED && reader.traits.hasAnswered)
-    )
-      break;
+      if (!found || (found.batch.rows.length === 0 && event.batch.rows.length > 0)) found = event;
+    }
+    const isFound = event.partition === found?.partition && found.batch.rows.length > 0;
+    isFinished = isFound && event.kind === "done";
+    if (isFinished || (isFound && ++pages >= PAGES_TRIED)) break;
+    if (event.kind !== "batch" && ++parents >= MOST_PARENTS_TRIED && reader.traits.hasAnswered) break;
   }
-  const firstPage = found?.batch.page ?? emptyPage;
-  if (found) checkRows(reader, found.batch);
+  if (!found) return;
+  const { partition, batch } = found;
+  const scope = createScope(reader, partition.values, reader.listing(context.signal));
+  if (batch.rows.length > 0) checkRows(reader, batch);
   if (stream.incremental.type === "token" && isFinished && !hasToken) {
     refuse(
       reader,
@@ -108,7 +96,7 @@ export async function checkStream(context: ReadContext, stream: Stream): Promise
     );
   }
   await Promise.all([
-    firstPage && checkFirstPage(reader, firstPage),
-    found && checkFilter(reader, found.partition, found.batch.page),
+    refuseSkippedFirstPage(scope, batch.page),
+    batch.rows.length > 0 && checkFilter(scope, batch.page),
   ]);
 }

@@ -12,11 +12,7 @@ export type SavedState = { version: number } & Record<string, unknown>;
  */
 export type ReadEvent =
   | { kind: "records"; records: readonly OutputRecord[] }
-  | {
-      kind: "checkpoint";
-      state: SavedState;
-      /** The state that the read began with would do as well. */ isRedundant: boolean;
-    }
+  | { kind: "checkpoint"; state: SavedState }
   /** Comes first, if at all: the saved state was of no use, so every row follows again. */
   | { kind: "reread" };
 

@@ -45,7 +45,8 @@ export class PageNotes {
       : this.#notes.size >= MOST_PAGES || this.#hashCount > 200_000;
     if (!this.isEnabled || !validator || isFull || (next && context.client.holdsSecret(next.text))) return;
     const lifeMs = page.memo ? Infinity : trustedForMs(stream, traits, page, isOnlyPage);
-    if (lifeMs === 0) return;
+    // Under a filter, a page that may be full must show its cursors, to be continued from the last.
+    if (lifeMs === 0 || (lifeMs < Infinity && this.#reader.sendsCursor)) return;
     const request = requestId(page.request);
     const memo: PageMemo = page.memo ?? {
       request,

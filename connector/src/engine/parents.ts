@@ -105,7 +105,7 @@ class ParentRows {
         );
       }
       if (text === undefined) {
-        reader.warnOnce(field, () => `rows whose "${field}" is null have no children in "${this.#child.name}".`);
+        reader.warnOnce(field, `rows whose "${field}" is null have no children in "${this.#child.name}".`);
         return undefined;
       }
       const fromList = field === PARENT_ID ? grandparent.values[`${PREFIX}id`]?.keepsSlashes : undefined;

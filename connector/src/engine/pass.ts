@@ -35,7 +35,7 @@ export async function* readPass(reader: Reader, options: PassOptions): AsyncGene
       if (error instanceof SkipParent) {
         reader.warnOnce(
           "skipped",
-          () => `a response rule skips the parent ${partition.parentId}, and maybe others, until the next sync.`,
+          `a response rule skips the parent ${partition.parentId}, and maybe others, until the next sync.`,
         );
       } else if (isMissingParent(error) && vanished.size < MOST_VANISHED_PARENTS) vanished.set(partition, error);
       else throw error;

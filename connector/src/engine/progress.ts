@@ -3,12 +3,13 @@ import { createFrontier, isInFuture } from "../cursors/frontier.ts";
 import { higher, lower, plus, type Cursor } from "../cursors/scale.ts";
 import { streamError } from "../errors.ts";
 import { hashText } from "../records/hash.ts";
-import { isLink, type Partition, type PartitionBatch } from "./partition.ts";
+import type { Partition, PartitionBatch } from "./partition.ts";
 import type { Reader } from "./reader.ts";
 import { packParents, savedParents, type SavedParent, type StreamState } from "./state.ts";
+import { isLink } from "./token-feed.ts";
 import type { Track } from "./track.ts";
 
-type Positions = Pick<StreamState, "cursor" | "position" | "parents" | "overflow" | "isPartial">;
+type Positions = Pick<StreamState, "cursor" | "position" | "parents" | "overflow" | "isPartial" | "rewindTo">;
 
 export class Progress {
   /** Some parent's position was kept without being read, so its row hashes must be kept too. */
@@ -103,8 +104,11 @@ export class Progress {
     this.#saved.delete(id);
   }
 
-  /** With `isFinal`, parents that are no longer listed are forgotten. Call it after the window has been pruned. */
-  save(isFinal: boolean): Positions {
+  /**
+   * With `isFinal`, parents that are no longer listed are forgotten. Call it after the window has been pruned.
+   * Unless `isSteady`, a stale version of some child may have come last, so its parent must be read again.
+   */
+  save(isFinal: boolean, isSteady: boolean): Positions {
     const { scale, stream, startedMs } = this.#reader;
     const tracks = [...this.#tracks.values()];
     const highest = tracks.reduce<Cursor | undefined>(
@@ -114,13 +118,25 @@ export class Progress {
     const settled = this.#settledBelow(highest);
     const parents = new Map([...this.#saved].filter(([id]) => !isFinal || this.#unchanged.has(id)));
     let isOverflowing = false;
+    let { rewindTo } = this.#state;
     for (const track of tracks) {
       const { partition, isComplete, isInOrder, forgottenThrough } = track;
       if (!isComplete && (!isInOrder || this.#reader.isOrderRefuted)) continue;
-      const floor = this.#floorOf(track, settled);
+      let floor = this.#floorOf(track, settled);
+      if (partition.id === "" && scale) {
+        const owed = rewindTo === undefined ? Infinity : scale.fromText(rewindTo);
+        if (isComplete && floor !== undefined && owed !== undefined && owed < floor)
+          [floor, isOverflowing] = [owed, true];
+        else if (!isComplete && forgottenThrough !== undefined && forgottenThrough >= (floor ?? -Infinity)) {
+          // Resuming goes on from here, and leaves the rest of the lookback, too full to remember, to the sync after.
+          rewindTo ??= floor === undefined ? undefined : scale.toText(floor);
+          if (rewindTo !== undefined)
+            floor = higher(floor, lower(plus(forgottenThrough, 1), track.frontier?.confirmed));
+        }
+      }
       isOverflowing ||= forgottenThrough !== undefined && forgottenThrough >= (floor ?? -Infinity);
       const position = floor === undefined || floor === scale?.start ? track.token : scale?.toText(floor);
-      const version = isComplete ? partition.version : undefined;
+      const version = isComplete && isSteady ? partition.version : undefined;
       if (position === undefined && version === undefined) parents.delete(partition.id);
       else parents.set(partition.id, { position, version });
     }
@@ -135,6 +151,7 @@ export class Progress {
       position: parents.get("")?.position,
       parents: stream.parent && packParents(parents),
       overflow: isFinal ? overflow : this.#state.overflow,
+      rewindTo: isFinal ? undefined : rewindTo,
       isPartial: (!isFinal && restsOnOrder) || undefined,
     };
   }
@@ -179,7 +196,7 @@ export class Progress {
       this.hasFutureFloor = true;
       this.#reader.warnOnce(
         "future",
-        () => "the saved cursor is ahead of the server's clock, so the next sync reads every row again.",
+        "the saved cursor is ahead of the server's clock, so the next sync reads every row again.",
       );
       return undefined;
     }

@@ -5,6 +5,7 @@ import { OrderWatch } from "../cursors/order.ts";
 import { compare, type Cursor } from "../cursors/scale.ts";
 import { Seam } from "../cursors/seam.ts";
 import type { ApiRequest } from "../http/types.ts";
+import { sizeInUrl } from "../pagination/request.ts";
 import { CutShort, type Listing, type Page } from "../pagination/types.ts";
 import { walk } from "../pagination/walk.ts";
 import { hashRow } from "../records/hash.ts";
@@ -127,6 +128,18 @@ async function* readHalving(
   }
 }
 
+/** Some APIs page only by their filter: they give the first so many rows from the cursor, and no sign of more. */
+function mayBeCappedInSilence({ reader, order }: Scope, { page, cursors, isOpaque }: Batch): boolean {
+  const { stream, traits, sendsCursor, scale } = reader;
+  const isOnlyPage = isOpaque === true && page.end !== undefined && !page.hasPagingHeaders;
+  if (stream.pagination.type !== "auto" || !sendsCursor || !scale || !isOnlyPage || order.isRefuted) return false;
+  const isRound = (page.count % 5 === 0 && page.count >= 10) || page.count === sizeInUrl(page.request.url)?.size;
+  if (!isRound || page.count < traits.pageSize) return false;
+  const rising = new OrderWatch("ascending");
+  rising.observe(cursors, undefined);
+  return rising.holds;
+}
+
 /** Reads every row from a cursor on. `request` replaces the stream's own, for a saved token or link. */
 export async function* readFrom(scope: Scope, start: Cursor | undefined, request?: ApiRequest): Batches {
   const { reader } = scope;
@@ -134,16 +147,23 @@ export async function* readFrom(scope: Scope, start: Cursor | undefined, request
     return yield* readHalving(scope, start, undefined, new Set());
   }
   const seam = new Seam();
-  for (let from = start, restarts = 0; ;) {
+  const isFurther = (position: Cursor | undefined, from: Cursor | undefined): position is Cursor =>
+    position !== undefined && (from === undefined || reader.scale!.below(position) > reader.scale!.below(from));
+  for (let from = start, restarts = 0, isContinuing = false; ;) {
     try {
       const query = request ?? reader.query({ ...scope.values, ...reader.bounds(from) });
-      return yield* mapBatches(readQuery(scope, query), (batch) => (canJump(scope) ? seam.pass(batch) : batch));
+      let isCappedInSilence = false;
+      const reason = yield* mapBatches(readQuery(scope, query), (batch) => {
+        isCappedInSilence = mayBeCappedInSilence(scope, batch);
+        return canJump(scope) || isCappedInSilence || isContinuing ? seam.pass(batch) : batch;
+      });
+      if (!isCappedInSilence || !isFurther(seam.position, from)) return reason;
+      [from, isContinuing] = [seam.position, true];
+      seam.join();
     } catch (error) {
       if (!(error instanceof CutShort)) throw error;
       const { position } = seam;
-      const isFurther =
-        position !== undefined && (from === undefined || reader.scale!.below(position) > reader.scale!.below(from));
-      if (canJump(scope) && scope.order.holds && isFurther) {
+      if (canJump(scope) && scope.order.holds && isFurther(position, from)) {
         announce(scope, error, position);
         [from, restarts, scope.hasJumped] = [position, 0, true];
       } else if (!error.mayPass || ++restarts > MOST_RESTARTS_IN_PLACE) {

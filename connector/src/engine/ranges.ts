@@ -1,7 +1,7 @@
 // Tokens and links give one page at a time. Under a verified ascending order, the cursors ahead are split into
 // ranges that are read side by side and delivered in order. A range ends only on reaching a row that the next one
 // really returned, so a filter that is read in the wrong zone, or not at all, leaves no gap.
-import { distance, plus, type Cursor } from "../cursors/scale.ts";
+import { distance, higher, plus, type Cursor } from "../cursors/scale.ts";
 import { Seam } from "../cursors/seam.ts";
 import { rampedUp } from "../pagination/prefetch.ts";
 import { linkedController } from "../pagination/walk.ts";
@@ -11,6 +11,7 @@ import { canJump, readFrom, type Batch, type Batches, type Scope } from "./query
 const PAGES_A_RANGE = 16;
 const FEWEST_PAGES_TO_SPLIT = 6;
 const PAGES_BEFORE_SPLITTING = 3;
+const PAGES_TO_EARN_A_SPLIT = 7;
 const MOST_BUFFERED_BYTES = 32 << 20;
 
 interface Range {
@@ -35,6 +36,7 @@ export class RangeReader {
   #ceiling: Cursor | undefined;
   #maySplit = true;
   #pages = 0;
+  #splits = 0;
   #quickestMs = Infinity;
   #wake: () => void = () => undefined;
 
@@ -43,7 +45,7 @@ export class RangeReader {
     scope.listing = { ...scope.listing, signal: this.#controller.signal };
     this.#scope = scope;
     this.#splitFromMs = splitFromMs;
-    this.#ranges.push(this.#open(from, 0));
+    this.#ranges.push(this.#open(from));
   }
 
   async *batches(): Batches {
@@ -73,8 +75,8 @@ export class RangeReader {
     }
   }
 
-  #open(from: Cursor | undefined, pageWidth: number): Range {
-    return { from, batches: readFrom(this.#scope, from), buffer: [], isFetching: false, pageWidth };
+  #open(from: Cursor | undefined): Range {
+    return { from, batches: readFrom(this.#scope, from), buffer: [], isFetching: false, pageWidth: 0 };
   }
 
   #hasHandedOver(index: number): boolean {
@@ -152,30 +154,42 @@ export class RangeReader {
     if (page.end && (this.#ceiling === undefined || last < this.#ceiling)) this.#ceiling = last;
   }
 
+  /** Where a range has got to. One that has not answered yet starts no earlier than the ranges before it have got. */
+  #reach(index: number): { start: Cursor; pageWidth: number } | undefined {
+    const range = this.#ranges[index]!;
+    if (range.position !== undefined) return { start: range.position, pageWidth: range.pageWidth };
+    if (index < this.#ranges.length - 1 || range.from === undefined) return undefined;
+    const before = this.#ranges.findLast(({ position }) => position !== undefined);
+    return before && { start: higher(range.from, before.position)!, pageWidth: before.pageWidth };
+  }
+
   #pagesLeft(index: number): number {
-    const { from, position, pageWidth, outcome } = this.#ranges[index]!;
     const { scale, startedMs } = this.#scope.reader;
-    const next = this.#ranges[index + 1];
-    const start = position ?? (next ? undefined : from);
-    if (start === undefined || outcome || pageWidth <= 0) return 0;
-    const end = next?.from ?? this.#ceiling ?? (scale!.settings.type === "timestamp" ? startedMs() : undefined);
-    return end === undefined ? Infinity : distance(start, end) / pageWidth;
+    const reach = this.#reach(index);
+    if (!reach || this.#ranges[index]!.outcome || reach.pageWidth <= 0) return 0;
+    const end =
+      this.#ranges[index + 1]?.from ??
+      this.#ceiling ??
+      (scale!.settings.type === "timestamp" ? startedMs() : undefined);
+    return end === undefined ? Infinity : distance(reach.start, end) / reach.pageWidth;
   }
 
   #split(): boolean {
     const scope = this.#scope;
     const isWorthIt = this.#pages >= PAGES_BEFORE_SPLITTING && this.#quickestMs >= this.#splitFromMs;
     if (!this.#maySplit || !isWorthIt || !canJump(scope) || !scope.order.isVerified) return false;
+    // However the cursors are spread, splits that bring no further pages soon stop.
+    if (this.#splits >= scope.listing.concurrency + (this.#pages - this.#splits) / PAGES_TO_EARN_A_SPLIT) return false;
     // Rows are delivered in order, so a long range near the front comes before the longest.
     const left = this.#ranges.map((_, index) => this.#pagesLeft(index));
     const front = left.findIndex((pages) => pages > PAGES_A_RANGE * 2);
     const index = front >= 0 ? front : left.indexOf(Math.max(...left));
     if (left[index]! < FEWEST_PAGES_TO_SPLIT) return false;
-    const range = this.#ranges[index]!;
-    const start = range.position ?? range.from!;
-    const from = plus(start, Math.ceil(Math.min(left[index]! / 2, PAGES_A_RANGE) * range.pageWidth));
+    const { start, pageWidth } = this.#reach(index)!;
+    const from = plus(start, Math.ceil(Math.min(left[index]! / 2, PAGES_A_RANGE) * pageWidth));
     if (scope.reader.scale!.below(from) <= start) return false;
-    const added = this.#open(from, range.pageWidth);
+    const added = this.#open(from);
+    this.#splits += 1;
     this.#ranges.splice(index + 1, 0, added);
     void this.#advance(added);
     return true;

@@ -17,7 +17,7 @@ async function* readWhole(reader: Reader): AsyncGenerator<ReadEvent> {
     const records = maker.records(rows, event.partition).filter(({ deleted }) => !deleted);
     if (records.length > 0) yield { kind: "records", records };
   }
-  yield { kind: "checkpoint", state: sealed(emptyState(reader.stream)), isRedundant: false };
+  yield { kind: "checkpoint", state: sealed(emptyState(reader.stream)) };
 }
 
 export async function* readStream(context: ReadContext, request: ReadRequest): AsyncGenerator<ReadEvent> {

@@ -85,8 +85,8 @@ export class Reader {
     const slot = this.#cursorSlot;
     if (slot < 0) return undefined;
     const cursor = isSet(row, slot) ? this.scale?.read(row.body, row.valueStart(slot), row.valueEnd(slot)) : undefined;
-    if (cursor === undefined)
-      this.warnOnce("undated", () => `${this.cursorFault(row)} Such rows are compared by hash on every sync.`);
+    if (cursor === undefined && !this.#warnings.has("undated"))
+      this.warnOnce("undated", `${this.cursorFault(row)} Such rows are compared by hash on every sync.`);
     return cursor;
   }
 
@@ -129,10 +129,10 @@ export class Reader {
     return { stream, client, scan: this.#scan, traits, signal, concurrency, memos, keyOf, isIdle };
   }
 
-  warnOnce(kind: string, problem: () => string): void {
+  warnOnce(kind: string, problem: string): void {
     if (this.#warnings.has(kind)) return;
     this.#warnings.add(kind);
-    this.context.reporter.log("WARN", `Stream "${this.stream.name}": ${problem()}`);
+    this.context.reporter.log("WARN", `Stream "${this.stream.name}": ${problem}`);
   }
 }
 

@@ -61,7 +61,7 @@ export class Reconciliation {
     this.#isAbandoned = true;
     this.#reader.warnOnce(
       "reconcile",
-      () => "an ancestor was skipped, so rows under parents that were not listed are not deleted.",
+      "an ancestor was skipped, so rows under parents that were not listed are not deleted.",
     );
   }
 
@@ -79,8 +79,14 @@ export class Reconciliation {
             !this.#reader.stream.parent ||
             (!this.#exemptParents.has(parentIdOf(key)) && (!this.#isAbandoned || listed.has(parentIdOf(key)))),
         );
-    const isExpired = (key: string): boolean => table.isOlderThan(key, this.#oldestListedMs());
-    let gone = missing().filter((key) => !isExpired(key));
+    // A query that was asked again from a cursor cannot show undated rows, so their absence proves nothing.
+    const isOutOfSight = (key: string): boolean => {
+      const timeMs = table.timeOf(key);
+      return timeMs === Infinity
+        ? this.#reader.expectsCap && this.#reader.scale !== undefined
+        : timeMs < this.#oldestListedMs();
+    };
+    let gone = missing().filter((key) => !isOutOfSight(key));
     // An edited row can jump into the part already scanned. Look again until a look finds nothing moving.
     for (
       let look = 0, isQuiet = false;
@@ -90,16 +96,16 @@ export class Reconciliation {
       const parents = new Set(gone.map(parentIdOf));
       const plan = (partition: Partition): ReadPlan | undefined =>
         partition.parentId === undefined || parents.has(partition.parentId)
-          ? this.#secondLook(partition, progress)
+          ? this.#secondLook(partition, progress, look)
           : undefined;
       [this.#pages, isQuiet, this.#reader.endMs] = [0, true, Math.max(this.#reader.endMs, this.#serverNowMs())];
       for await (const event of pass({ plan, onIncomplete: () => this.abandon() })) {
         isQuiet = false;
         yield event;
       }
-      gone = missing().filter((key) => !isExpired(key));
+      gone = missing().filter((key) => !isOutOfSight(key));
     }
-    table.forget(missing().filter(isExpired));
+    table.forget(missing().filter(isOutOfSight));
     const known = table.knownAtStart;
     if (gone.length > known / 2 && !this.#settings.allowMassDelete) {
       const problem = `the full scan lacks ${gone.length} of the ${known} known rows, so none was deleted.`;
@@ -131,11 +137,11 @@ export class Reconciliation {
     return this.#serverNowMs() - (this.#settings.withinMs ?? Infinity);
   }
 
-  /** Only rows edited since the scan began can have moved, and a time filter finds those. */
-  #secondLook(partition: Partition, progress: Progress): ReadPlan {
+  /** A row can move without its time changing, so the first look is a full one. Further ones chase only edits. */
+  #secondLook(partition: Partition, progress: Progress, look: number): ReadPlan {
     const { scale, sendsCursor } = this.#reader;
     const frontier = progress.trackOf(partition)?.frontier;
-    const isFiltered = sendsCursor && scale?.settings.type === "timestamp" && frontier !== undefined;
+    const isFiltered = look > 0 && sendsCursor && scale?.settings.type === "timestamp" && frontier !== undefined;
     return { floor: isFiltered ? frontier.finalFloor : scale?.start, isExhaustive: true };
   }
 }

@@ -28,7 +28,7 @@ export class Sifter {
 
   constructor(reader: Reader, state: StreamState, keyLimit: number) {
     const { name, incremental, deletes } = reader.stream;
-    const keepsTimes = deletes.type === "reconcile" && deletes.withinMs !== undefined;
+    const keepsTimes = deletes.type === "reconcile" && (deletes.withinMs !== undefined || reader.expectsCap);
     const holdsKeys = incremental.type === "snapshot" || deletes.type === "reconcile";
     this.#reader = reader;
     this.window = new Window(

@@ -33,6 +33,8 @@ export type StreamState = {
   sequence?: number;
   /** The position rests on the declared order, in a sync that did not finish. */
   isPartial?: boolean;
+  /** The highest floor that finishing such a sync may save. */
+  rewindTo?: string;
   /** The declared order that rows have contradicted. */
   refutedOrder?: string;
   /** A hash of the positions: one that was altered could skip rows. */
@@ -58,6 +60,7 @@ const TYPES: Record<keyof StreamState, string> = {
   reconciledMs: "number",
   sequence: "number",
   isPartial: "boolean",
+  rewindTo: "string",
   refutedOrder: "string",
   seal: "string",
   hints: "object",
@@ -88,6 +91,13 @@ function identityOf(stream: Stream): unknown {
       .sort(([a], [b]) => (a < b ? -1 : 1)),
     records,
     primaryKey,
+    // Paging that was wrong has missed rows below the floor.
+    [
+      pagination.type,
+      "param" in pagination && pagination.param,
+      "first" in pagination && pagination.first,
+      "from" in pagination && pagination.from,
+    ],
     incremental.type === "id" && [incremental.field, incremental.start],
     incremental.type === "timestamp" && [
       incremental.field,
@@ -107,8 +117,8 @@ export function emptyState(stream: Stream): StreamState {
   return { version: VERSION, query: hashText(JSON.stringify(identityOf(stream))).toString(36) };
 }
 
-function sealOf({ cursor, position, parents, overflow }: StreamState): string {
-  return hashText(JSON.stringify([cursor, position, parents, overflow?.through])).toString(36);
+function sealOf({ cursor, position, parents, overflow, rewindTo }: StreamState): string {
+  return hashText(JSON.stringify([cursor, position, parents, rewindTo, overflow?.through])).toString(36);
 }
 
 /** The state as it is stored. */

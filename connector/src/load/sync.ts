@@ -1,5 +1,5 @@
 // One round of `sync`: every chosen stream, side by side, into one target.
-import { sideBySide } from "../airbyte/side-by-side.ts";
+import { sideBySide } from "../engine/side-by-side.ts";
 import type { Stream } from "../config/settings.ts";
 import type { ReadContext } from "../engine/events.ts";
 import { targetError } from "./failure.ts";

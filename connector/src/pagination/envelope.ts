@@ -58,7 +58,8 @@ export function signOfPaging(
 
 export function reportsError(envelope: unknown): boolean {
   if (!isObject(envelope)) return false;
-  const { error, errors, ok, success, status } = envelope;
+  const { error, errors, ok, success, status, code, statusCode } = envelope;
+  if ([status, code, statusCode].some((value) => typeof value === "number" && value >= 400 && value < 600)) return true;
   return (
     isFilled(error) || isFilled(errors) || ok === false || success === false || /^(error|fail)/i.test(String(status))
   );

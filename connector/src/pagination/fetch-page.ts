@@ -2,17 +2,19 @@ import LinkHeader from "http-link-header";
 import { holds, isTruthy } from "../config/condition.ts";
 import type { TemplateValue } from "../config/template.ts";
 import { streamError } from "../errors.ts";
+import { HttpStatusError } from "../http/errors.ts";
 import type { ApiRequest, ApiResponse } from "../http/types.ts";
 import { jsonToText } from "../records/values.ts";
-import { signOfPaging } from "./envelope.ts";
+import { reportsError, signOfPaging } from "./envelope.ts";
 import { createJudge, type Judged } from "./judge.ts";
 import { conditionalHeaders, validatorOf, type PageMemo } from "./memos.ts";
-import { sizeInUrl } from "./request.ts";
 import { ResponseView } from "./response.ts";
 import type { Listing, Page } from "./types.ts";
 
 const NOT_MODIFIED = 304;
-const RANGE_NOT_SATISFIABLE = 416;
+const NO_CONTENT = 204;
+const PAST_THE_END = new Set([400, 404, 416, 422]);
+const USUAL_MORE_FLAGS = ["has_more", "hasMore", "has_next", "meta.has_more"];
 const USUAL_TOTALS = [
   "header:x-total-count",
   "header:x-total",
@@ -56,6 +58,14 @@ function likelyTotalOf(view: ResponseView): number | undefined {
   return undefined;
 }
 
+/** A flag that the config does not name is heeded only where the page would otherwise be the last. */
+function promisesMore({ stream }: Listing, view: ResponseView, count: number, lacksNext: boolean): boolean {
+  const { type, more } = stream.pagination;
+  if (more !== undefined) return isTruthy(view.text(more));
+  const wouldEnd = type === "page" || type === "offset" ? count === 0 : lacksNext;
+  return wouldEnd && USUAL_MORE_FLAGS.some((location) => view.json(location) === "true");
+}
+
 function endOf({ stream: { pagination } }: Listing, { view, action }: Judged, hasNext: boolean): string | undefined {
   const { type, more, done } = pagination;
   if (action === "end") return "a response rule ended it";
@@ -67,14 +77,20 @@ function endOf({ stream: { pagination } }: Listing, { view, action }: Judged, ha
 }
 
 /** A response may end the listing only because the config looks for the next page in the wrong place. */
-function refuseFalseEnd({ stream }: Listing, { view, scanned }: Judged, page: Page, isFirst: boolean): void {
+function refuseFalseEnd({ stream, client }: Listing, { view, scanned }: Judged, page: Page, isFirst: boolean): void {
   const { pagination, incremental } = stream;
   const from = "from" in pagination ? pagination.from : undefined;
   const remedy =
     pagination.type === "auto"
       ? 'Set "pagination" to the way that the API pages, or to {"type": "none"} if it does not.'
       : 'Check "pagination.from".';
-  let sign = page.promisesMore ? pagination.more : undefined;
+  if (scanned?.found === "array" && reportsError(scanned.envelope())) {
+    const problem = `the last page reports an error, so rows may be missing: ${client.describe(view.response)}.`;
+    throw streamError("transient_error", stream.name, `${problem} If that is harmless, set "pagination.done".`);
+  }
+  let sign = page.promisesMore
+    ? (pagination.more ?? USUAL_MORE_FLAGS.find((flag) => view.json(flag) === "true"))
+    : undefined;
   if (
     sign === undefined &&
     isFirst &&
@@ -109,15 +125,19 @@ function pageOf(listing: Listing, request: ApiRequest, judged: Judged, isFirst: 
     durationMs: response.durationMs,
     next,
     end,
-    promisesMore: pagination.more !== undefined && isTruthy(view.text(pagination.more)),
+    promisesMore: promisesMore(listing, view, rows.length, next === undefined),
     total: pagination.total === undefined ? undefined : totalOf(view.text(pagination.total)),
-    likelyTotal:
-      isFirst && rows.length === (pagination.size ?? sizeInUrl(request.url)?.size) ? likelyTotalOf(view) : undefined,
+    likelyTotal: isFirst && pagination.type !== "none" ? likelyTotalOf(view) : undefined,
     restarts: action === "restart",
     syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
     hasPagingHeaders: hasPagingHeaders(response),
     validator: scanned && !action ? validatorOf(response) : undefined,
   };
+  if (response.status === NO_CONTENT && !action && !isFirst) {
+    const rule = JSON.stringify({ when: { status: [NO_CONTENT] }, action: "end" });
+    const problem = `a page came with no content (HTTP 204). If that is how the API ends a list, add the response rule ${rule}.`;
+    page.refusal = streamError("transient_error", listing.stream.name, problem);
+  }
   if (!action && end?.startsWith("the response has no next")) refuseFalseEnd(listing, judged, page, isFirst);
   return page;
 }
@@ -157,10 +177,7 @@ export async function fetchPage(listing: Listing, request: ApiRequest, options: 
     signal,
     judge(response) {
       const view = new ResponseView(response, listing.scan);
-      const isPastEnd = response.status === RANGE_NOT_SATISFIABLE && !options.isFirst;
-      return isPastEnd || (memo && response.status === NOT_MODIFIED)
-        ? { kind: "accept", value: { view } }
-        : judge(view);
+      return memo && response.status === NOT_MODIFIED ? { kind: "accept", value: { view } } : judge(view);
     },
   });
   const { headers, status, durationMs } = judged.view.response;
@@ -171,4 +188,15 @@ export async function fetchPage(listing: Listing, request: ApiRequest, options: 
       : pageOf(listing, request, judged, options.isFirst ?? false);
   traits.pageSize = Math.max(traits.pageSize, page.count);
   return page;
+}
+
+/** For a position that may lie past the end, which many servers refuse. */
+export async function fetchPosition(listing: Listing, request: ApiRequest, options?: FetchOptions): Promise<Page> {
+  try {
+    return await fetchPage(listing, request, options);
+  } catch (error) {
+    if (!(error instanceof HttpStatusError) || !PAST_THE_END.has(error.status)) throw error;
+    const flags = { promisesMore: false, restarts: false, hasPagingHeaders: false };
+    return { request, rows: [], count: 0, bytes: 0, durationMs: 0, ...flags, refusal: error };
+  }
 }

@@ -74,6 +74,12 @@ export async function* followWalk(listing: Listing, first: Page): Walk {
     if (page.count > 0) previous = page;
     trail.add(page);
     page = await fetchNext(listing, place, page);
+    if (
+      page.refusal &&
+      previous.count >= Math.max(largest, 1) &&
+      previous.count >= (listing.stream.pagination.size ?? 0)
+    )
+      throw page.refusal;
     largest = Math.max(largest, page.count);
     if (page.total !== undefined) lowestTotal = Math.min(lowestTotal ?? Infinity, page.total);
     emptyPages = page.count === 0 ? emptyPages + 1 : 0;

@@ -1,8 +1,8 @@
 // Pages by position. Each page must hold an unchanged row that was already passed: that proves that nothing slipped
 // between them, whichever was fetched first, so pages can be fetched side by side.
-import { HttpStatusError } from "../http/errors.ts";
+import { parametersOf } from "../config/query.ts";
 import type { ApiRequest } from "../http/types.ts";
-import { fetchPage } from "./fetch-page.ts";
+import { fetchPosition } from "./fetch-page.ts";
 import { requestFor, slotHolding, type Positions, type Slot } from "./positions.ts";
 import { Prefetch } from "./prefetch.ts";
 import { indexesFrom, isSamePage, markOf, tailOf, type Trail } from "./trail.ts";
@@ -11,7 +11,9 @@ import type { Listing, Page, Step } from "./types.ts";
 
 /** Smaller numbered pages so often end at a common multiple of all sizes that reading twice is cheaper. */
 const SMALLEST_NUMBERED_PAGE = 7;
-const MOST_STEPS_WITHOUT_ROWS = 40;
+const MOST_STALLED_STEPS = 16;
+const MOST_REFUSALS = 2;
+const SCRAPS_BEFORE_CHECKING = 3;
 const MOST_MISSES_BEFORE_FIRST_OVERLAP = 2;
 
 interface Placed {
@@ -21,7 +23,7 @@ interface Placed {
 
 export function canOverlap({ traits }: Listing, { unit, sizeParam, size = Infinity }: Positions, first: Page): boolean {
   if (traits.refusesOverlap) return false;
-  if (unit === "offset") return first.count >= 2;
+  if (unit === "offset") return first.count >= 3;
   // A short first page is most likely the only one, which one overlapping request can show.
   const fewestRows = first.count < size ? 3 : SMALLEST_NUMBERED_PAGE;
   return sizeParam !== undefined && first.count >= fewestRows && first.count <= size;
@@ -39,6 +41,8 @@ export class OverlapWalk {
   #current: Placed;
   #hasOverlapped = false;
   #misses = 0;
+  /** The latest run of short pages that each brought a few rows. */
+  #scraps: Page[] = [];
 
   constructor(listing: Listing, positions: Positions, trail: Trail, first: Page) {
     this.#listing = listing;
@@ -52,20 +56,21 @@ export class OverlapWalk {
 
   /** Returns why paging stopped, or `undefined` if this server's pages cannot be made to overlap. */
   async *steps(): AsyncGenerator<Step, string | undefined> {
-    for (let stepsWithoutRows = 0; stepsWithoutRows < MOST_STEPS_WITHOUT_ROWS;) {
+    const listing = this.#listing;
+    for (let furthest = 0, stalledSteps = 0, refusals = 0; stalledSteps < MOST_STALLED_STEPS;) {
       const previous = this.#current;
-      obeyRestartRule(this.#listing, previous.page);
+      obeyRestartRule(listing, previous.page);
       const stated = this.#statedEnd(previous);
       if (stated) return this.#finish(stated);
-      const next = await this.#fetchNext().catch((error: unknown) => {
-        const mayDislikePosition = error instanceof HttpStatusError && error.failureType === "config_error";
-        if (this.#hasOverlapped || !mayDislikePosition) throw error;
-      });
-      if (!next || (this.#positions.unit === "page" && next.page.count > next.slot.size)) return undefined;
-      if (next.page.count === 0) obeyRestartRule(this.#listing, next.page);
+      const next = await this.#fetchNext();
+      if (this.#positions.unit === "page" && next.page.count > next.slot.size) return undefined;
+      if (next.page.count === 0) obeyRestartRule(listing, next.page);
       if (this.#confirmsShortPage(previous, next.page))
         return this.#finish("a short page was followed by no more rows");
-      let step = await this.#join(next);
+      // One refusal may mean that the list shrank. A server that never overlapped may dislike the position.
+      if (next.page.refusal && !this.#hasOverlapped) return undefined;
+      if (next.page.refusal && ++refusals > MOST_REFUSALS) throw next.page.refusal;
+      let step = next.page.refusal ? undefined : await this.#join(next);
       if (step) {
         this.#hasOverlapped = true;
         this.#current = next;
@@ -76,26 +81,47 @@ export class OverlapWalk {
       const { slot, page } = this.#current;
       this.#trail.add(page);
       this.#size = Math.max(this.#size, page.count);
-      const isNothingNew = page.memo
-        ? tailOf(this.#listing, page) === tailOf(this.#listing, previous.page)
-        : step.fresh.length === 0;
       yield step;
+      const isNothingNew = page.memo
+        ? tailOf(listing, page) === tailOf(listing, previous.page)
+        : step.fresh.length === 0;
       const isOnlyOverlap = page === next.page && page.count <= endOf(previous) - slot.start && page.count < slot.size;
-      if (isNothingNew && isOnlyOverlap && !page.promisesMore && !page.restarts) {
+      if (isNothingNew && isOnlyOverlap && !page.promisesMore && !page.restarts)
         return this.#finish("a page held nothing after the last row");
-      }
-      if (
-        isNothingNew &&
-        page.count === this.#first.count &&
-        isSamePage(this.#listing, page, this.#first) &&
-        slot.start > 0
-      ) {
-        return undefined;
-      }
-      if (!isNothingNew && this.#positions.unit === "page" && this.#size < SMALLEST_NUMBERED_PAGE) return undefined;
-      stepsWithoutRows = isNothingNew ? stepsWithoutRows + 1 : 0;
+      if (await this.#isChasingWrites(step))
+        return this.#finish("the list grows as fast as it is read, and the next sync goes on");
+      const ignoresPosition = isNothingNew && slot.start > 0 && isSamePage(listing, page, this.#first);
+      const isTooSmall = !isNothingNew && this.#positions.unit === "page" && this.#size < SMALLEST_NUMBERED_PAGE;
+      if (ignoresPosition || isTooSmall || this.#hasLeftPositions()) return undefined;
+      if (endOf(this.#current) > furthest) [furthest, stalledSteps, refusals] = [endOf(this.#current), 0, 0];
+      else stalledSteps += 1;
     }
     return undefined;
+  }
+
+  /** The page to follow links from, if they turn out to hold keys that only happened to look like offsets. */
+  get keyedPage(): Page | undefined {
+    return this.#hasLeftPositions() ? this.#current.page : undefined;
+  }
+
+  #hasLeftPositions(): boolean {
+    const { mayBeKey, param, first } = this.#positions;
+    const { next } = this.#current.page;
+    if (!mayBeKey || !next) return false;
+    return parametersOf(next.text).find(({ name }) => name === param)?.value !== String(first + endOf(this.#current));
+  }
+
+  /** A page can be short because the server hides rows. If it has grown since, it was the end of the list. */
+  async #isChasingWrites({ page, fresh }: Step): Promise<boolean> {
+    const isScrap =
+      page.count < this.#current.slot.size &&
+      fresh.length <= Math.max(2, this.#size / 4) &&
+      !page.promisesMore &&
+      !page.next;
+    this.#scraps = isScrap ? [...this.#scraps, page] : [];
+    if (this.#scraps.length < SCRAPS_BEFORE_CHECKING) return false;
+    const [earliest] = this.#scraps.splice(0);
+    return !isSamePage(this.#listing, earliest!, await fetchPosition(this.#listing, earliest!.request));
   }
 
   #statedEnd({ slot, page }: Placed): string | undefined {
@@ -120,8 +146,8 @@ export class OverlapWalk {
 
   /** Some servers answer a page past the end with the last page again. */
   #confirmsShortPage({ slot, page }: Placed, next: Page): boolean {
-    if (page.count >= slot.size || page.promisesMore || next.promisesMore || this.#positions.unit !== "page")
-      return false;
+    if (page.count >= slot.size || page.promisesMore || next.promisesMore) return false;
+    if (this.#positions.unit === "offset") return false;
     return next.count === 0 || isSamePage(this.#listing, page, next);
   }
 
@@ -145,7 +171,8 @@ export class OverlapWalk {
     const end = this.#positions.unit === "page" ? last.start + last.size : last.start + page.count;
     const slot = this.#slotAfter(end);
     const { likelyTotal = 0 } = this.#first;
-    const total = page.total ?? (likelyTotal >= end ? likelyTotal : undefined);
+    const total =
+      page.total ?? (likelyTotal >= end && this.#first.count === this.#positions.size ? likelyTotal : undefined);
     const limit = Math.min(total ?? Infinity, this.#listing.stream.maxResults ?? Infinity);
     const upcoming: ApiRequest[] = [];
     const depth = isShort ? 0 : this.#prefetch.depth(total !== undefined);
@@ -174,7 +201,7 @@ export class OverlapWalk {
     if (slot.start !== previous.slot.start + previous.slot.size) return undefined;
     // The pages could not overlap, so the same two must be seen to meet again.
     for (const { page: earlier } of [previous, next]) {
-      if (!isSamePage(this.#listing, earlier, await fetchPage(this.#listing, earlier.request))) return undefined;
+      if (!isSamePage(this.#listing, earlier, await fetchPosition(this.#listing, earlier.request))) return undefined;
     }
     if (page.count === 0) page.end ??= "a page was empty";
     return { page, fresh: indexesFrom(0, page), before: previous.page.rows.at(-1) };
@@ -189,8 +216,9 @@ export class OverlapWalk {
     for (let distance = Math.ceil(this.#size / 2); ; distance *= 2) {
       const found = slotHolding(this.#positions, Math.max(0, end - distance), this.#size, limit);
       const slot = found.start === 0 ? { start: 0, size: this.#size } : found;
-      const page = await fetchPage(this.#listing, this.#request(slot), { unconditional: true });
+      const page = await fetchPosition(this.#listing, this.#request(slot), { unconditional: true });
       if (slot.start > 0 && !this.#trail.touches(page)) continue;
+      if (page.refusal) throw page.refusal;
       if (page.count === 0) page.end ??= "the first page is empty";
       this.#current = { slot, page };
       return { page, fresh: this.#trail.freshIn(page) };

@@ -7,8 +7,8 @@ import type { Listing, Page } from "./types.ts";
 
 const PAGE_NAME = /(^|[^a-z])(p|pg|page(_?(no|num|number|index))?|number)\]?$|Page$/i;
 const OFFSET_NAME = /offset|skip|^_?start(_?(at|index|row))?$/i;
-const KEY_NAME = /after|since|before|cursor|token|marker|page_info|next|id$|key$/i;
-const OPAQUE_NAME = /cursor|token|marker|page_info|^after$/i;
+const ID_NAME = /since|before|id$|key$/i;
+const CURSOR_NAME = /cursor|marker|page_info|page_?token|^after$/i;
 
 export interface Positions {
   unit: "page" | "offset";
@@ -19,6 +19,8 @@ export interface Positions {
   first: number;
   sizeParam?: string;
   size?: number;
+  /** The offset equals the last row's key too, so later links may show it to be one. */
+  mayBeKey?: boolean;
 }
 
 /** A stretch of the list to ask for. With page numbers, `start` is a multiple of `size`. */
@@ -45,13 +47,18 @@ export function slotHolding({ unit }: Positions, position: number, largest: numb
   return best;
 }
 
-function unitOf(name: string, value: string, page: Page, lastKey: string | undefined): Positions["unit"] | undefined {
+function unitOf(name: string, value: string, page: Page): Positions["unit"] | undefined {
   if (!/^\d{1,9}$/.test(value)) return undefined;
-  if (PAGE_NAME.test(name)) return "page";
+  if (PAGE_NAME.test(name) || (/page/i.test(name) && value === "2" && page.count !== 2)) return "page";
   if (OFFSET_NAME.test(name)) return Number(value) <= page.count * 2 + 1000 ? "offset" : undefined;
-  // Under another name, the number of rows so far may as well be the last row's id.
-  const mayBeKey = KEY_NAME.test(name) && (lastKey === undefined || lastKey.replaceAll('"', "") === value);
-  return Number(value) === page.count && !mayBeKey ? "offset" : undefined;
+  return Number(value) === page.count && !ID_NAME.test(name) ? "offset" : undefined;
+}
+
+/** Under a name that says nothing, the number of rows so far may as well be the last row's id. */
+function mayBeKey(listing: Listing, name: string, value: string, { rows }: Page): boolean {
+  const lastRow = rows.at(-1);
+  const key = lastRow && listing.keyOf(lastRow);
+  return !OFFSET_NAME.test(name) && (key === undefined || key.replaceAll('"', "") === value);
 }
 
 function firstOf(unit: Positions["unit"], next: number, page: Page): number {
@@ -64,8 +71,6 @@ export function positionsOf(listing: Listing, page: Page): Positions | "unreadab
   const { pagination } = listing.stream;
   const { sizeParam, size } = pagination;
   const { request, next } = page;
-  const lastRow = page.rows.at(-1);
-  const lastKey = lastRow && listing.keyOf(lastRow);
   if (pagination.type === "page" || pagination.type === "offset") {
     const inUrl = sizeParam || pagination.in !== "query" ? undefined : sizeInUrl(request.url);
     const { type: unit, param, first } = pagination;
@@ -82,8 +87,8 @@ export function positionsOf(listing: Listing, page: Page): Positions | "unreadab
   if (!next) return undefined;
   if (pagination.type === "token") {
     const { param, from } = pagination;
-    const unit = from.startsWith("last:") ? undefined : unitOf(param, next.text, page, lastKey);
-    if (!unit) return undefined;
+    const unit = from.startsWith("last:") ? undefined : unitOf(param, next.text, page);
+    if (!unit || (unit === "offset" && mayBeKey(listing, param, next.text, page))) return undefined;
     if (pagination.in === "body" && !next.unquoted) return "unreadable";
     return {
       unit,
@@ -100,9 +105,9 @@ export function positionsOf(listing: Listing, page: Page): Positions | "unreadab
   const added = parametersOf(next.text).filter(
     ({ name, value }) => name !== sizing?.name && !sent.has(`${name}=${value}`),
   );
-  if (added.some(({ name, value }) => OPAQUE_NAME.test(name) && !/^\d*$/.test(value))) return undefined;
+  if (added.some(({ name, value }) => CURSOR_NAME.test(name) && !/^\d*$/.test(value))) return undefined;
   for (const { name, value } of added) {
-    const unit = unitOf(name, value, page, lastKey);
+    const unit = unitOf(name, value, page);
     if (!unit) continue;
     const first = firstOf(unit, Number(value), page);
     return {
@@ -113,7 +118,11 @@ export function positionsOf(listing: Listing, page: Page): Positions | "unreadab
       first,
       sizeParam: sizing?.name,
       size: sizing?.size,
+      mayBeKey: unit === "offset" && mayBeKey(listing, name, value, page),
     };
   }
-  return /\/(pages?|p|offset)[/=-]\d+([/?.]|$)/i.test(next.text) ? "unreadable" : undefined;
+  const path = next.text.split("?")[0]!;
+  const isPageInPath =
+    /\/(pages?|p|offset)[/=-]\d+([/.]|$)/i.test(path) || (path !== request.url.split("?")[0] && /\/2\/?$/.test(path));
+  return isPageInPath ? "unreadable" : undefined;
 }

@@ -1,5 +1,5 @@
 import type { ApiRequest } from "../http/types.ts";
-import { fetchPage } from "./fetch-page.ts";
+import { fetchPosition } from "./fetch-page.ts";
 import { requestId } from "./request.ts";
 import type { Listing, Page } from "./types.ts";
 
@@ -34,7 +34,7 @@ export class Prefetch {
   async take(request: ApiRequest, upcoming: readonly ApiRequest[]): Promise<Page> {
     const [first, ...others] = [request, ...upcoming].map((wanted) => {
       const id = requestId(wanted);
-      const page = this.#pending.get(id) ?? fetchPage(this.#listing, wanted);
+      const page = this.#pending.get(id) ?? fetchPosition(this.#listing, wanted);
       page.catch(() => undefined);
       return [id, page] as const;
     });

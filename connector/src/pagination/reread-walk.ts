@@ -34,6 +34,7 @@ export class RereadWalk {
   readonly #places = new Map<number, Place>();
   #trail: Trail;
   #waiting: Candidate[] = [];
+  readonly #refusedPasses = new Set<number>();
   #reached = 0;
   #rowsFound = 0;
 
@@ -79,6 +80,7 @@ export class RereadWalk {
         pass === 0 && place.index === 0
           ? this.#first
           : await this.#prefetch.take(place.request, this.#upcoming(place, from, before));
+      if (page.refusal && this.#hasMoreBefore(place, before, pass)) throw page.refusal;
       if (pass > 0 && place.index === 0) this.#noticeVolatileRows(page);
       this.#places.set(place.index, place).delete(place.index - MOST_PLACES_KEPT);
       requested.add(requestId(place.request));
@@ -100,6 +102,16 @@ export class RereadWalk {
       if (place.index - from.index > MOST_PLACES_KEPT) throw repeatsPages(listing);
       place = next;
     }
+  }
+
+  /** Whether nothing explains a refusal as the end of the list. After a full page the list may have just shrunk. */
+  #hasMoreBefore({ index, rowsBefore }: Place, before: Page | undefined, pass: number): boolean {
+    if (index === 0) return true;
+    const { traits, stream } = this.#listing;
+    const fullSize = index === 1 ? Math.max(traits.pageSize, stream.pagination.size ?? 0) : traits.pageSize;
+    if (!before || before.count < fullSize || rowsBefore === this.#first.likelyTotal) return false;
+    this.#refusedPasses.add(pass);
+    return this.#refusedPasses.size > 1;
   }
 
   /** Some APIs refuse a page that would reach past their cap. */
@@ -145,7 +157,8 @@ export class RereadWalk {
     const earlier = this.#first.rows;
     const onlyKeysMatch = (row: Page["rows"][number], index: number): boolean =>
       keyOf(row) !== undefined && keyOf(row) === keyOf(earlier[index]!) && hashRow(row) !== hashRow(earlier[index]!);
-    if (traits.isVolatile || rows.length < 3 || rows.length !== earlier.length || !rows.every(onlyKeysMatch)) return;
+    if (traits.isVolatile || rows.length < 3 || rows.length !== earlier.length) return;
+    if (rows.filter(onlyKeysMatch).length <= rows.length / 2) return;
     traits.isVolatile = true;
     this.#waiting = [];
     this.#trail = new Trail(this.#listing);
@@ -166,7 +179,7 @@ export class RereadWalk {
     // Only a page known not to be full can have had no row behind it. No server caps pages at a row or two.
     const isOnlyPage = place.index === 1;
     const isTiny = isOnlyPage && before.count <= 2 && before.count < (stream.pagination.size ?? 0);
-    return before.count < traits.pageSize || isTiny || (isOnlyPage && isIdle());
+    return before.count < traits.pageSize || isTiny || (isOnlyPage && isIdle() && !page.refusal);
   }
 
   async *#takeProven(): AsyncGenerator<Step, string | undefined> {

@@ -54,6 +54,8 @@ export interface Page {
   total?: number;
   /** What looks like a total. It only guides which pages are fetched ahead. */
   likelyTotal?: number;
+  /** The server refused the page, or sent no content. That ends a listing only where it was bound to end. */
+  refusal?: ConnectorError;
   /** A response rule asks to start again from the last cursor. */
   restarts: boolean;
   /** The value of a `token` cursor. */

@@ -32,8 +32,10 @@ export async function* walk(outer: Listing, query: ApiRequest): Walk {
   trail.add(first);
   try {
     if (positions !== "unreadable" && canOverlap(listing, positions, first)) {
-      const reason = yield* new OverlapWalk(listing, positions, trail, first).steps();
+      const overlap = new OverlapWalk(listing, positions, trail, first);
+      const reason = yield* overlap.steps();
       if (reason !== undefined) return reason;
+      if (overlap.keyedPage) return yield* followWalk(listing, { ...overlap.keyedPage, total: undefined });
       listing.traits.refusesOverlap = true;
     }
     return yield* new RereadWalk(listing, trail, first).steps();

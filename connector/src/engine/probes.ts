@@ -1,0 +1,84 @@
+// Extra requests that test what the config claims of a server.
+import type { TemplateValues } from "../config/template.ts";
+import { higher, plus, type Cursor } from "../cursors/scale.ts";
+import { streamError } from "../errors.ts";
+import { HttpStatusError } from "../http/errors.ts";
+import { fetchPage } from "../pagination/fetch-page.ts";
+import { firstRequest, withParameter } from "../pagination/request.ts";
+import type { Page } from "../pagination/types.ts";
+import { hashRow } from "../records/hash.ts";
+import type { Row } from "../records/types.ts";
+import type { ApiRequest } from "../http/types.ts";
+import type { Scope } from "./query.ts";
+
+const DAY_MS = 86_400_000;
+/** Above most ids, yet within a 32-bit column. */
+const HIGH_ID = 2_000_000_000;
+
+/** `undefined` if the server refuses the request, which a probe must expect. */
+async function tryPage({ listing }: Scope, request: ApiRequest): Promise<Page | undefined> {
+  try {
+    return await fetchPage(listing, request, { unconditional: true });
+  } catch (error) {
+    if (error instanceof HttpStatusError && error.failureType === "config_error") return undefined;
+    throw error;
+  }
+}
+
+function tryFirstPage(scope: Scope, bounds: TemplateValues): Promise<Page | undefined> {
+  const { reader, values } = scope;
+  return tryPage(scope, firstRequest(reader.query({ ...values, ...bounds }), reader.stream.pagination));
+}
+
+function countShared({ reader }: Scope, rows: readonly Row[], others: readonly Row[]): number {
+  const identify = (row: Row): string | number => reader.keyOf(row) ?? hashRow(row);
+  const known = new Set(others.map(identify));
+  return rows.filter((row) => known.has(identify(row))).length;
+}
+
+/** Asks from a bound above every row: a server that then gives what it gives unfiltered does not filter. */
+export async function ignoresFilter(scope: Scope, seen: Page): Promise<boolean> {
+  const { reader } = scope;
+  const scale = reader.scale!;
+  const highest = seen.rows.reduce<Cursor>((most, row) => higher(most, reader.cursorOf(row))!, 0);
+  const aboveIds = highest < HIGH_ID / 2 ? HIGH_ID : plus(highest, HIGH_ID);
+  const beyond = scale.settings.type === "id" ? aboveIds : reader.startedMs() + 2 * DAY_MS;
+  const page = await tryFirstPage(scope, reader.bounds(beyond, beyond));
+  if (!page?.rows.some((row) => (reader.cursorOf(row) ?? beyond) < scale.below(beyond))) return false;
+  const unfiltered = await tryFirstPage(scope, reader.bounds(scale.start));
+  // The list may have moved a little between the two requests.
+  return unfiltered !== undefined && countShared(scope, page.rows, unfiltered.rows) > unfiltered.count / 2;
+}
+
+/** Asks from a row's own cursor: if the row does not come, the server reads the bound in another format or zone. */
+export async function hidesRows(scope: Scope, seen: Page): Promise<boolean> {
+  const { reader } = scope;
+  const latest = reader.scale!.settings.type === "id" ? Infinity : reader.startedMs();
+  const cursors = seen.rows
+    .map((row) => reader.cursorOf(row))
+    .map((cursor) => (cursor !== undefined && cursor <= latest ? cursor : undefined));
+  const target = cursors.reduce(higher, undefined);
+  if (target === undefined) return false;
+  const page = await tryFirstPage(scope, reader.bounds(target));
+  const rows = seen.rows.filter((_, index) => cursors[index] === target);
+  if (!page || countShared(scope, rows, page.rows) > 0) return false;
+  const first = page.rows[0] && reader.cursorOf(page.rows[0]);
+  const startsPastIt = reader.scale!.order === "ascending" && first !== undefined && first > target;
+  if (page.end === undefined && page.count >= seen.count && !startsPastIt) return false;
+  return countShared(scope, rows, (await tryPage(scope, seen.request))?.rows ?? []) > 0;
+}
+
+/** An API that counts from 0 would silently lose its first page to a config that counts from 1. */
+export async function refuseSkippedFirstPage(scope: Scope, first: Page): Promise<void> {
+  const { name, pagination } = scope.reader.stream;
+  if (pagination.type !== "page" || pagination.first !== 1) return;
+  const zeroth = await tryPage(scope, withParameter(first.request, pagination.in, pagination.param, 0));
+  if (!zeroth || zeroth.count === 0 || zeroth.count < first.count) return;
+  const again = await tryPage(scope, first.request);
+  if (countShared(scope, zeroth.rows, [...first.rows, ...(again?.rows ?? [])]) > 0) return;
+  throw streamError(
+    "config_error",
+    name,
+    'page 0 holds other rows than page 1, so they would be missed. Set "pagination.first" to 0.',
+  );
+}
