@@ -25,7 +25,7 @@ export const MECHANISMS: Mechanism[] = [
   {
     name: "server-clock",
     file: "pagination/fetch-page.ts",
-    find: 'Date.parse(headers.date ?? "") || Date.now()',
+    find: 'parseDate(headers.date ?? "") || Date.now()',
     replace: "Date.now()",
   },
   { name: "tick-below", file: "cursors/scale.ts", find: "plus(cursor, -1)", replace: "cursor" },

@@ -7,7 +7,7 @@ export const sync: CommandModule<object, SyncOptions> = {
   describe: "Keep local tables current, one for each stream",
   builder: (yargs) =>
     yargs
-      .option("config", { type: "string", demandOption: true, requiresArg: true, describe: "The config file" })
+      .option("config", { type: "string", default: "highwater.json", requiresArg: true, describe: "The config file" })
       .option("to", targetOption)
       .option("stream", {
         type: "string",

@@ -78,7 +78,8 @@ export function canJump({ reader, order }: Scope): boolean {
   return reader.sendsCursor && reader.scale?.order === "ascending" && !reader.isOrderRefuted && !order.isRefuted;
 }
 
-function announce({ reader }: Scope, cause: CutShort, from: Cursor): void {
+function noteNarrowing({ reader }: Scope, cause: CutShort, from: Cursor): void {
+  reader.hasNarrowed = true;
   const where = reader.scale?.toText(from);
   reader.context.reporter.log("DEBUG", `${cause.message.split(". ")[0]}. Asking again from ${where}.`);
 }
@@ -116,7 +117,7 @@ async function* readHalving(
     const inside = [...new Set(cursors)].filter(isInside).sort(compare);
     const middle = inside[inside.length >> 1];
     if (middle === undefined) throw error;
-    announce(scope, error, middle);
+    noteNarrowing(scope, error, middle);
     const seam = reader.scale!.below(middle);
     yield* mapBatches(readHalving(scope, from, middle, seen), (batch) => {
       batch.cursors.forEach(
@@ -164,7 +165,7 @@ export async function* readFrom(scope: Scope, start: Cursor | undefined, request
       if (!(error instanceof CutShort)) throw error;
       const { position } = seam;
       if (canJump(scope) && scope.order.holds && isFurther(position, from)) {
-        announce(scope, error, position);
+        noteNarrowing(scope, error, position);
         [from, restarts, scope.hasJumped] = [position, 0, true];
       } else if (!error.mayPass || ++restarts > MOST_RESTARTS_IN_PLACE) {
         throw error;

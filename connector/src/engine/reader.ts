@@ -34,6 +34,8 @@ export class Reader {
   isOrderRefuted = false;
   /** The order has held across a page boundary, in this sync or an earlier one. */
   isOrderVerified = false;
+  /** A query gave out, and was asked again from a later cursor. */
+  hasNarrowed = false;
   /** Settled by one probe, if the server ever returns rows from below its bound. */
   isFilterIgnored: Promise<boolean> | undefined;
   readonly #locations: string[];

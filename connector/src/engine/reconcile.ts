@@ -81,10 +81,10 @@ export class Reconciliation {
         );
     // A query that was asked again from a cursor cannot show undated rows, so their absence proves nothing.
     const isOutOfSight = (key: string): boolean => {
+      const { expectsCap, hasNarrowed } = this.#reader;
+      const hidesUndated = expectsCap && hasNarrowed;
       const timeMs = table.timeOf(key);
-      return timeMs === Infinity
-        ? this.#reader.expectsCap && this.#reader.scale !== undefined
-        : timeMs < this.#oldestListedMs();
+      return timeMs === Infinity ? hidesUndated : timeMs < this.#oldestListedMs();
     };
     let gone = missing().filter((key) => !isOutOfSight(key));
     // An edited row can jump into the part already scanned. Look again until a look finds nothing moving.

@@ -194,6 +194,19 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
   return isUsable ? { state } : { state: empty, fault: "the saved state is damaged or was edited" };
 }
 
+/**
+ * Whether a read that delivered no row must save its state all the same. An older floor is always safe, but tokens
+ * expire, scans would recur, and a state that was discarded would be discarded again.
+ */
+export function isWorthSaving({ incremental }: Stream, before: SavedState, after: SavedState | undefined): boolean {
+  const essence = (state: Partial<StreamState> = {}): string => {
+    const { query, cursor, position, parents, reconciledMs, refutedOrder } = state;
+    const tokens = incremental.type === "token" && [position, parents];
+    return JSON.stringify([query, tokens, reconciledMs, refutedOrder, cursor === undefined && position === undefined]);
+  };
+  return essence(before) !== essence(after) || !isIntact(before as StreamState);
+}
+
 export function describeCursor(state: unknown): string | undefined {
   const { cursor, position } = (state ?? {}) as Partial<StreamState>;
   const text = cursor ?? position;

@@ -22,7 +22,7 @@ function firstOf(headers: Headers, names: string[]): string | undefined {
 }
 
 /** The oldest form of an HTTP date names no zone, and means GMT (RFC 9110, section 5.6.7). */
-function parseDate(text: string): number {
+export function parseDate(text: string): number {
   return /\d\d:\d\d/.test(text) ? Date.parse(/(z|gmt|utc|[+-]\d\d:?\d\d)$/i.test(text) ? text : `${text}Z`) : NaN;
 }
 

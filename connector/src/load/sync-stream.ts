@@ -4,6 +4,7 @@ import type { Stream } from "../config/settings.ts";
 import { DELETED_AT, streamColumns } from "../engine/columns.ts";
 import type { ReadContext, SavedState } from "../engine/events.ts";
 import { readStream } from "../engine/read-stream.ts";
+import { isWorthSaving } from "../engine/state.ts";
 import { topLevelMembers } from "../records/members.ts";
 import { recordLines } from "../records/render.ts";
 import type { OutputRecord } from "../records/types.ts";
@@ -66,7 +67,6 @@ class Load {
   private readonly key: string[];
   private readonly spool: Spool;
   private readonly startedMs = performance.now();
-  private mustSaveState: boolean;
   private open = { recordCount: 0, hasTombstones: false };
   private covered: Batch = { segments: [], recordCount: 0, hasTombstones: false };
   private state: SavedState | undefined;
@@ -80,16 +80,12 @@ class Load {
     private readonly job: StreamJob,
     private readonly onFailure: (error: unknown) => void,
   ) {
-    const { incremental, deletes } = job.stream;
     this.key = streamColumns(job.stream).key;
     this.spool = new Spool(job.writer.workFolder);
-    // Older state is always safe, so a sync without rows need not write. But tokens expire, and a scan would recur.
-    this.mustSaveState = incremental.type === "token" || (deletes.type === "reconcile" && deletes.everyMs > 0);
   }
 
   reread(replaces: boolean): void {
     this.replaces ||= replaces;
-    this.mustSaveState = true;
   }
 
   add(records: readonly OutputRecord[]): void {
@@ -178,12 +174,7 @@ class Load {
     if (isComplete && (!writer.isCurrent || writer.manifest?.content || writer.state === undefined)) return true;
     // After a commit in this run the table has changed anyway, and the last state spares the next run some reading.
     if (writer.manifest !== writer.found?.manifest) return JSON.stringify(this.state) !== writer.state;
-    const saved = JSON.parse((this.mustSaveState && writer.isCurrent && writer.state) || "null") as SavedState | null;
-    return saved !== null && withoutHints(this.state) !== withoutHints(saved);
+    const saved = JSON.parse((writer.isCurrent && writer.state) || "null") as SavedState | null;
+    return saved !== null && isWorthSaving(this.job.stream, saved, this.state);
   }
-}
-
-/** Hints only save requests, and are not worth a new version of a table. */
-function withoutHints(state: SavedState | undefined): string {
-  return JSON.stringify({ ...state, hints: undefined });
 }

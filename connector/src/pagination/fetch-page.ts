@@ -1,8 +1,9 @@
-import LinkHeader from "http-link-header";
 import { holds, isTruthy } from "../config/condition.ts";
 import type { TemplateValue } from "../config/template.ts";
 import { streamError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
+import { nextLink } from "../http/link.ts";
+import { parseDate } from "../http/rate-limit.ts";
 import type { ApiRequest, ApiResponse } from "../http/types.ts";
 import { jsonToText } from "../records/values.ts";
 import { reportsError, signOfPaging } from "./envelope.ts";
@@ -24,10 +25,6 @@ const USUAL_TOTALS = [
   "meta.total",
 ];
 
-function linkHeaderNext({ headers }: ApiResponse): string | undefined {
-  return headers.link ? LinkHeader.parse(headers.link).rel("next")[0]?.uri : undefined;
-}
-
 function hasPagingHeaders({ headers }: ApiResponse): boolean {
   return Object.keys(headers).some((name) => /^(link|x-(wp-)?total(-count)?|x-(per-)?page)$/.test(name));
 }
@@ -40,7 +37,8 @@ function nextOf({ stream: { pagination }, client }: Listing, view: ResponseView)
   }
   if (pagination.type !== "link" && pagination.type !== "auto") return undefined;
   const from = pagination.type === "link" ? pagination.from : undefined;
-  const link = from === undefined || /^header:link$/i.test(from) ? linkHeaderNext(view.response) : view.text(from);
+  const link =
+    from === undefined || /^header:link$/i.test(from) ? nextLink(view.response.headers.link) : view.text(from);
   return link && link !== "false" ? { text: client.withoutCredentials(link, view.response.url) } : undefined;
 }
 
@@ -98,7 +96,7 @@ function refuseFalseEnd({ stream, client }: Listing, { view, scanned }: Judged, 
     (from === undefined || view.json(from) === undefined)
   ) {
     const syncToken = incremental.type === "token" ? incremental.from : undefined;
-    const headerLink = linkHeaderNext(view.response) && "header:Link";
+    const headerLink = nextLink(view.response.headers.link) && "header:Link";
     // Some totals ignore the filter. Where paging is set up, one counts only beside a page that may be full.
     const mayBeFull = page.count > 0 && (page.count % 5 === 0 || page.count === pagination.size);
     const options = { rowCount: page.count, ignored: syncToken, heedsTotals: pagination.type === "auto" || mayBeFull };
@@ -181,7 +179,7 @@ export async function fetchPage(listing: Listing, request: ApiRequest, options: 
     },
   });
   const { headers, status, durationMs } = judged.view.response;
-  traits.startedMs ??= (Date.parse(headers.date ?? "") || Date.now()) - Math.floor(durationMs / 1000) * 1000;
+  traits.startedMs ??= (parseDate(headers.date ?? "") || Date.now()) - Math.floor(durationMs / 1000) * 1000;
   const page =
     memo && status === NOT_MODIFIED
       ? unchangedPage(listing, request, judged.view, memo)

@@ -66,6 +66,7 @@ export function createJudge(listing: Listing): (view: ResponseView) => Verdict<J
     if (action === "retry") return { kind: "retry", reason: ruled() };
     if (action === "fail") throw streamError("config_error", stream.name, `${ruled()}, and its action is "fail".`);
     if (action === "skip_parent") throw new SkipParent("config_error", `Stream "${stream.name}": ${ruled()}.`);
+    if (status === 202 && !action) return { kind: "retry", reason: "the response is not ready yet (HTTP 202)" };
     if (status === 204) return { kind: "accept", value: { view, action } };
     if (status < 200 || status > 299)
       return action ? { kind: "accept", value: { view, action } } : { kind: "by_status" };

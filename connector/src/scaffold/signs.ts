@@ -1,5 +1,5 @@
 // What a response says about the pages after it. None of it is believed until tested.
-import LinkHeader from "http-link-header";
+import { nextLink } from "../http/link.ts";
 import { jsonToText } from "../records/values.ts";
 import { leafOf, ranked, snakeCase } from "./names.ts";
 import type { Page } from "./page.ts";
@@ -20,12 +20,7 @@ function named(page: Page, accepts: (name: string, json: string, location: strin
 
 export function linkAt(page: Page, from: string): string | undefined {
   const text = jsonToText(page.values.get(from));
-  if (from !== LINK_HEADER || !text) return text || undefined;
-  try {
-    return LinkHeader.parse(text).rel("next")[0]?.uri;
-  } catch {
-    return undefined;
-  }
+  return from === LINK_HEADER ? nextLink(text) : text || undefined;
 }
 
 export function linksOf(page: Page): { from: string; link: string }[] {
