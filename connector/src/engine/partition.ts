@@ -3,7 +3,7 @@ import type { TemplateValues } from "../config/template.ts";
 import { plus, type Cursor } from "../cursors/scale.ts";
 import { ConnectorError } from "../errors.ts";
 import type { Listing, Page } from "../pagination/types.ts";
-import { ignoresFilter, refuseSkippedFirstPage } from "./probes.ts";
+import { ignoresFilter, refuseSkippedFirstPage, refuseUnlinkedPages } from "./probes.ts";
 import { canJump, createScope, readFrom, type Batch, type Batches, type Scope } from "./query.ts";
 import { RangeReader } from "./ranges.ts";
 import type { Reader } from "./reader.ts";
@@ -110,10 +110,12 @@ export async function* readPartition(
   let bound = reader.sendsCursor && floor !== undefined ? scale?.below(floor) : undefined;
   let first: Page | undefined;
   let rowsRead = 0;
+  let batchCount = 0;
   try {
     for (let next = await batches.next(); ; next = await batches.next()) {
       if (order.isRefuted) noteRefutedOrder(scope, plan);
       if (next.done) {
+        if (first && batchCount === 1) await refuseUnlinkedPages(scope, first);
         if (first && !(reader.sendsCursor && floor !== undefined)) await explainShortfall(scope, first, rowsRead);
         return stop(next.value);
       }
@@ -125,6 +127,7 @@ export async function* readPartition(
         return yield* readPartition(reader, { id: "", values }, plan, signal);
       }
       first ??= page;
+      batchCount += 1;
       rowsRead += page.memo ? page.count : batch.rows.length;
       if (bound !== undefined) bound = await effectiveBound(scope, bound, batch);
       reader.isOrderVerified ||= order.isVerified;

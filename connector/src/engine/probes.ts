@@ -4,7 +4,7 @@ import { higher, plus, type Cursor } from "../cursors/scale.ts";
 import { streamError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
 import { fetchPage } from "../pagination/fetch-page.ts";
-import { firstRequest, withParameter } from "../pagination/request.ts";
+import { firstRequest, sizeInUrl, withParameter } from "../pagination/request.ts";
 import type { Page } from "../pagination/types.ts";
 import { hashRow } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
@@ -66,6 +66,17 @@ export async function hidesRows(scope: Scope, seen: Page): Promise<boolean> {
   const startsPastIt = reader.scale!.order === "ascending" && first !== undefined && first > target;
   if (page.end === undefined && page.count >= seen.count && !startsPastIt) return false;
   return countShared(scope, rows, (await tryPage(scope, seen.request))?.rows ?? []) > 0;
+}
+
+/** A response of exactly the size asked for, with no link, is whole only if asking for more brings no more. */
+export async function refuseUnlinkedPages(scope: Scope, only: Page): Promise<void> {
+  const { name, pagination } = scope.reader.stream;
+  const asked = sizeInUrl(only.request.url, pagination.sizeParam);
+  if (pagination.type !== "auto" || only.memo || only.hasPagingHeaders || asked?.size !== only.count) return;
+  const larger = await tryPage(scope, withParameter(only.request, "query", asked.name, asked.size * 2));
+  if (!larger || larger.count <= only.count || (await tryPage(scope, only.request))?.next) return;
+  const remedy = 'Set "pagination" to the way that the API pages, or to {"type": "none"} to read only those.';
+  throw streamError("config_error", name, `"${asked.name}" cuts the list off at ${asked.size} rows. ${remedy}`);
 }
 
 /** An API that counts from 0 would silently lose its first page to a config that counts from 1. */

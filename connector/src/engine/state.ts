@@ -12,6 +12,8 @@ import { hashText, packHashes } from "../records/hash.ts";
 import type { SavedState } from "./events.ts";
 
 const VERSION = 1;
+/** Names for a page size that may as well be a column to filter by. */
+const MAY_FILTER = /^(size|count|top|take|rows)$/i;
 
 export type StreamState = {
   version: number;
@@ -71,7 +73,7 @@ function identityOf(stream: Stream): unknown {
   const { url, method, body, headers, records, primaryKey, incremental, deletes, parent, pagination } = stream;
   const matters = (name: string, value: string): boolean =>
     name !== pagination.sizeParam &&
-    !(isSizeParameter(name) && /^\d+$/.test(value)) &&
+    !(isSizeParameter(name) && !MAY_FILTER.test(name) && /^\d+$/.test(value)) &&
     !isCredentialParameter({ name, value });
   const parameters = parametersOf(url).filter(({ name, value }) => matters(name, value));
   const compactBody = body

@@ -107,6 +107,11 @@ function refuseFalseEnd({ stream, client }: Listing, { view, scanned }: Judged, 
   throw streamError("config_error", stream.name, `${problem} ${remedy}`);
 }
 
+function ifThatIsTheEnd(status: number): string {
+  const rule = JSON.stringify({ when: { status: [status] }, action: "end" });
+  return `If that is how the API ends a list, add the response rule ${rule}.`;
+}
+
 function pageOf(listing: Listing, request: ApiRequest, judged: Judged, isFirst: boolean): Page {
   const { pagination, incremental } = listing.stream;
   const { view, scanned, action } = judged;
@@ -125,15 +130,14 @@ function pageOf(listing: Listing, request: ApiRequest, judged: Judged, isFirst: 
     end,
     promisesMore: promisesMore(listing, view, rows.length, next === undefined),
     total: pagination.total === undefined ? undefined : totalOf(view.text(pagination.total)),
-    likelyTotal: isFirst && pagination.type !== "none" ? likelyTotalOf(view) : undefined,
+    likelyTotal: isFirst && scanned?.found === "array" && pagination.type !== "none" ? likelyTotalOf(view) : undefined,
     restarts: action === "restart",
     syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
     hasPagingHeaders: hasPagingHeaders(response),
     validator: scanned && !action ? validatorOf(response) : undefined,
   };
   if (response.status === NO_CONTENT && !action && !isFirst) {
-    const rule = JSON.stringify({ when: { status: [NO_CONTENT] }, action: "end" });
-    const problem = `a page came with no content (HTTP 204). If that is how the API ends a list, add the response rule ${rule}.`;
+    const problem = `a page came with no content (HTTP 204). ${ifThatIsTheEnd(NO_CONTENT)}`;
     page.refusal = streamError("transient_error", listing.stream.name, problem);
   }
   if (!action && end?.startsWith("the response has no next")) refuseFalseEnd(listing, judged, page, isFirst);
@@ -194,7 +198,12 @@ export async function fetchPosition(listing: Listing, request: ApiRequest, optio
     return await fetchPage(listing, request, options);
   } catch (error) {
     if (!(error instanceof HttpStatusError) || !PAST_THE_END.has(error.status)) throw error;
+    const refusal = new HttpStatusError(
+      error.failureType,
+      `${error.message} ${ifThatIsTheEnd(error.status)}`,
+      error.status,
+    );
     const flags = { promisesMore: false, restarts: false, hasPagingHeaders: false };
-    return { request, rows: [], count: 0, bytes: 0, durationMs: 0, ...flags, refusal: error };
+    return { request, rows: [], count: 0, bytes: 0, durationMs: 0, ...flags, refusal };
   }
 }

@@ -11,7 +11,7 @@ import type { Listing, Page, Step } from "./types.ts";
 
 /** Smaller numbered pages so often end at a common multiple of all sizes that reading twice is cheaper. */
 const SMALLEST_NUMBERED_PAGE = 7;
-const MOST_STALLED_STEPS = 16;
+const MOST_STALLED_STEPS = 24;
 const MOST_REFUSALS = 2;
 const SCRAPS_BEFORE_CHECKING = 3;
 const MOST_MISSES_BEFORE_FIRST_OVERLAP = 2;
@@ -93,7 +93,9 @@ export class OverlapWalk {
       const ignoresPosition = isNothingNew && slot.start > 0 && isSamePage(listing, page, this.#first);
       const isTooSmall = !isNothingNew && this.#positions.unit === "page" && this.#size < SMALLEST_NUMBERED_PAGE;
       if (ignoresPosition || isTooSmall || this.#hasLeftPositions()) return undefined;
-      if (endOf(this.#current) > furthest) [furthest, stalledSteps, refusals] = [endOf(this.#current), 0, 0];
+      // Progress is new rows at a new position: rows can change on every request, and a server can clamp positions.
+      if (!isNothingNew && endOf(this.#current) > furthest)
+        [furthest, stalledSteps, refusals] = [endOf(this.#current), 0, 0];
       else stalledSteps += 1;
     }
     return undefined;
