@@ -161,7 +161,7 @@ class Simulation {
     }
     for (const { write } of plan.during.filter(({ atRequest }) => atRequest === index)) {
       log.sawWrites = true;
-      table.apply(write);
+      table.apply(write, true);
     }
     const isChild = request.url.pathname.startsWith("/parents/");
     const fits = (kind?: FaultKind) => (kind !== "parent-404" || isChild ? kind : undefined);

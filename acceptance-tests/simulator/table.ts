@@ -72,7 +72,7 @@ export class Table {
       .map(({ row }) => row);
   }
 
-  apply({ kind, where, count }: Write): void {
+  apply({ kind, where, count }: Write, isDuringSync = false): void {
     const { cursor, deletes, parent } = this.scenario;
     const pick = (rows: TableRow[]) => rows.slice(Math.floor((rows.length * where) / 100)).slice(0, count);
     const targets = pick(this.listed().filter((row) => !row.dead));
@@ -83,12 +83,14 @@ export class Table {
       case "odd-insert":
         return void repeat(() => this.insert(this.nextId(), this.oddStamp(this.nowMs)));
       case "late-insert":
-        return void repeat(() => this.insert(cursor === "id" ? this.lateId() : this.nextId(), this.lateStamp(where)));
+        return void repeat(() =>
+          this.insert(cursor === "id" ? this.lateId() : this.nextId(), this.lateStamp(where, isDuringSync)),
+        );
       case "edit":
         return targets.forEach((row) => this.save(kind, row, this.nowMs));
       case "late-edit":
         return targets.forEach((row) =>
-          this.save(kind, row, Math.min(this.nowMs, Math.max(row.stampMs ?? 0, this.lateStamp(where)))),
+          this.save(kind, row, Math.min(this.nowMs, Math.max(row.stampMs ?? 0, this.lateStamp(where, isDuringSync)))),
         );
       case "silent-edit": {
         const noticed = cursor === "snapshot" || deletes === "reconcile";
@@ -152,10 +154,11 @@ export class Table {
     return this.freeIdAbove(floor) ?? this.nextId();
   }
 
-  /** At, or less than the lookback behind, the highest cursor that a sync can have saved. */
-  private lateStamp(percent: number): number {
+  /** At, or less than the lookback behind, the highest cursor that a sync can have saved, or yet save. */
+  private lateStamp(percent: number, isDuringSync: boolean): number {
     const { cursor, cursorEnd, precisionMs } = this.scenario;
-    const newestMs = cursorEnd || cursor === "window" ? this.nowMs : Math.min(this.nowMs, this.highestStampMs);
+    const newestMs =
+      isDuringSync || cursorEnd || cursor === "window" ? this.nowMs : Math.min(this.nowMs, this.highestStampMs);
     const delayMs = percent <= 10 ? 0 : Math.floor(((LOOKBACK_MS - precisionMs - SECOND) * percent) / 100);
     return (Number.isFinite(newestMs) ? newestMs : this.nowMs) - delayMs;
   }

@@ -40,11 +40,20 @@ function countShared({ reader }: Scope, rows: readonly Row[], others: readonly R
 export async function ignoresFilter(scope: Scope, seen: Page): Promise<boolean> {
   const { reader } = scope;
   const scale = reader.scale!;
-  const highest = seen.rows.reduce<Cursor>((most, row) => higher(most, reader.cursorOf(row))!, 0);
-  const aboveIds = highest < HIGH_ID / 2 ? HIGH_ID : plus(highest, HIGH_ID);
-  const beyond = scale.settings.type === "id" ? aboveIds : reader.startedMs() + 2 * DAY_MS;
-  const page = await tryFirstPage(scope, reader.bounds(beyond, beyond));
-  if (!page?.rows.some((row) => (reader.cursorOf(row) ?? beyond) < scale.below(beyond))) return false;
+  const aboveAllOf = ({ rows }: Page): Cursor => {
+    const highest = rows.reduce<Cursor>((most, row) => higher(most, reader.cursorOf(row))!, 0);
+    if (scale.settings.type === "id") return highest < HIGH_ID / 2 ? HIGH_ID : plus(highest, HIGH_ID);
+    return Math.max(reader.startedMs(), Number(highest)) + 2 * DAY_MS;
+  };
+  // Rows dated in the future rightly pass the first bound, so the second lies above them too.
+  let page = seen;
+  for (let isBelow = false, tries = 0; !isBelow; tries++) {
+    const beyond = aboveAllOf(page);
+    const answer = tries < 2 && (await tryFirstPage(scope, reader.bounds(beyond, beyond)));
+    if (!answer || answer.count === 0) return false;
+    page = answer;
+    isBelow = page.rows.some((row) => (reader.cursorOf(row) ?? beyond) < scale.below(beyond));
+  }
   const unfiltered = await tryFirstPage(scope, reader.bounds(scale.start));
   // The list may have moved a little between the two requests.
   return unfiltered !== undefined && countShared(scope, page.rows, unfiltered.rows) > unfiltered.count / 2;
