@@ -213,3 +213,24 @@ test("a backfill of rows too dense to remember resumes where it stopped", async 
   // The part that the resumed sync passed over is still owed a second look.
   expect(Date.parse(resumed.state[0].stream.stream_state.position)).toBeLessThan(startMs);
 });
+
+test("a row whose id is now written as text is not deleted", async () => {
+  const rows = orders(5);
+  const shop = await connect((request) => list(rows, request), { deletes: EVERY_SYNC });
+  await shop.sync();
+  rows[2].id = "3";
+  const run = await shop.sync();
+  expect([ids(run), tombstones(run)]).toEqual([["3"], []]);
+});
+
+test("a signed link is followed as it is once a changed one is forbidden", async () => {
+  const rows = orders(45);
+  const signed = ({ query }: any) => {
+    const offset = Number(query.offset ?? 0);
+    if (offset > 0 && query.proof !== `x${offset * 7}`) return { status: 403, json: { error: "bad signature" } };
+    const next = offset + 10 < rows.length ? `/orders?offset=${offset + 10}&proof=x${(offset + 10) * 7}` : null;
+    return { json: { data: rows.slice(offset, offset + 10), next } };
+  };
+  const shop = await connect(signed, { ...UNFILTERED, pagination: { type: "link", from: "next" } });
+  expect(ids(await shop.sync())).toEqual(range(1, 45));
+});

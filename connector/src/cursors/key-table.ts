@@ -70,6 +70,11 @@ export class KeyTable {
     return missing;
   }
 
+  /** Whether this sync has met the key. */
+  isPresent(key: string): boolean {
+    return this.#isSeen[this.#indexes.get(key) ?? -1] === 1;
+  }
+
   /** Infinity for an undated row, or if times are not kept. */
   timeOf(key: string): number {
     return this.#times?.[this.#indexes.get(key)!] ?? Infinity;

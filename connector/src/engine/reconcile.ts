@@ -23,6 +23,10 @@ function parentIdOf(key: string): string {
   return key.split("\t", 1)[0]!;
 }
 
+function withOtherQuoting(key: string): string {
+  return key.replace(/(?<=^|\t)("?)(-?\d+)\1$/, (_, quote: string, digits: string) => (quote ? digits : `"${digits}"`));
+}
+
 export class Reconciliation {
   readonly #reader: Reader;
   readonly #settings: ReconcileSettings;
@@ -106,6 +110,12 @@ export class Reconciliation {
       gone = missing().filter((key) => !isOutOfSight(key));
     }
     table.forget(missing().filter(isOutOfSight));
+    // To a destination, 3 and "3" are one key.
+    const respelt = new Set(
+      gone.filter((key) => withOtherQuoting(key) !== key && table.isPresent(withOtherQuoting(key))),
+    );
+    table.forget([...respelt]);
+    gone = gone.filter((key) => !respelt.has(key));
     const known = table.knownAtStart;
     if (gone.length > known / 2 && !this.#settings.allowMassDelete) {
       const problem = `the full scan lacks ${gone.length} of the ${known} known rows, so none was deleted.`;

@@ -1,6 +1,7 @@
 // Pages by position. Each page must hold an unchanged row that was already passed: that proves that nothing slipped
 // between them, whichever was fetched first, so pages can be fetched side by side.
 import { parametersOf } from "../config/query.ts";
+import { HttpStatusError } from "../http/errors.ts";
 import type { ApiRequest } from "../http/types.ts";
 import { fetchPosition } from "./fetch-page.ts";
 import { requestFor, slotHolding, type Positions, type Slot } from "./positions.ts";
@@ -62,7 +63,12 @@ export class OverlapWalk {
       obeyRestartRule(listing, previous.page);
       const stated = this.#statedEnd(previous);
       if (stated) return this.#finish(stated);
-      const next = await this.#fetchNext();
+      const next = await this.#fetchNext().catch((error: unknown) => {
+        // A signed link is forbidden once its position is changed.
+        if (this.#hasOverlapped || !(error instanceof HttpStatusError) || error.failureType !== "config_error")
+          throw error;
+      });
+      if (!next) return undefined;
       if (this.#positions.unit === "page" && next.page.count > next.slot.size) return undefined;
       if (next.page.count === 0) obeyRestartRule(listing, next.page);
       if (this.#confirmsShortPage(previous, next.page))
@@ -149,7 +155,7 @@ export class OverlapWalk {
   /** Some servers answer a page past the end with the last page again. */
   #confirmsShortPage({ slot, page }: Placed, next: Page): boolean {
     if (page.count >= slot.size || page.promisesMore || next.promisesMore) return false;
-    if (this.#positions.unit === "offset") return false;
+    if (this.#positions.unit === "offset") return next.count === 0 && !next.refusal;
     return next.count === 0 || isSamePage(this.#listing, page, next);
   }
 
@@ -211,7 +217,7 @@ export class OverlapWalk {
 
   /** Goes back, ever further, to a page that holds a passed row. The first page needs none. */
   async #stepBack(): Promise<Step> {
-    this.#prefetch.forget();
+    this.#prefetch.pause();
     this.#overlap = Math.min(this.#overlap * 2, Math.ceil(this.#size / 4));
     const end = endOf(this.#current);
     const limit = this.#listing.stream.maxResults ?? Infinity;

@@ -4,6 +4,7 @@ import { requestId } from "./request.ts";
 import type { Listing, Page } from "./types.ts";
 
 const MOST_BYTES_AHEAD = 32 << 20;
+const PAGES_TO_HOLD_STILL = 5;
 /** Other parents keep the connections busy, and a wrong guess for each would add up. */
 const CHILD_PAGES_BEFORE_GUESSING = 8;
 
@@ -17,6 +18,7 @@ export class Prefetch {
   readonly #listing: Listing;
   #pending = new Map<number, Promise<Page>>();
   #taken = 0;
+  #pausedUntil = 0;
   #pageBytes = 0;
 
   constructor(listing: Listing) {
@@ -25,6 +27,7 @@ export class Prefetch {
 
   /** Guessing starts slowly, so that a short list costs no spare requests. Pages known to exist cost none anyway. */
   depth(pagesExist: boolean): number {
+    if (this.#taken < this.#pausedUntil) return 0;
     const { concurrency, stream } = this.#listing;
     const pages = this.#taken - (stream.parent ? CHILD_PAGES_BEFORE_GUESSING : 0);
     const wanted = pagesExist && concurrency > 1 ? concurrency + 1 : rampedUp(concurrency, pages) - 1;
@@ -48,5 +51,11 @@ export class Prefetch {
   /** Pages fetched before a shift say nothing of the list after it. */
   forget(): void {
     this.#pending.clear();
+  }
+
+  /** While a list shifts, guesses are mostly wasted, so they wait until it has held still for a few pages. */
+  pause(): void {
+    this.forget();
+    this.#pausedUntil = this.#taken + PAGES_TO_HOLD_STILL;
   }
 }
