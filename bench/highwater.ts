@@ -7,9 +7,9 @@ import { runTool } from "../acceptance-tests/interop/tools.ts";
 import { countRecords, expectCount, printed, writeJsonFiles, type Contender } from "./measure.ts";
 import type { Endpoint } from "./mock/api.ts";
 
-export const EXECUTABLE = fileURLToPath(new URL("../dist/highwater.js", import.meta.url));
+const EXECUTABLE = fileURLToPath(new URL("../dist/highwater.js", import.meta.url));
 
-export const TARGETS = {
+const TARGETS = {
   DuckDB: "tables.duckdb",
   SQLite: "tables.sqlite",
   Parquet: "parquet:tables",

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { chart } from "./chart.ts";
 import type { Finding, Scenario } from "./findings.ts";
 
-export interface Result {
+interface Result {
   /** The machine and the versions. */
   setting: string;
   /** The load average over the minute before the scenario ended, the benchmark's own included. */

@@ -21,7 +21,7 @@ export type Send = (method: string, path: string, body?: unknown) => Promise<any
 const START_TIMEOUT_MS = 120_000;
 const NOBODY = 65534;
 
-export async function freePort(): Promise<number> {
+async function freePort(): Promise<number> {
   const server = createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address() as AddressInfo;

@@ -6,7 +6,7 @@ import type { Engine } from "./engine.ts";
 import type { Scenario, Stop } from "./history.ts";
 import { takingTurns } from "./turns.ts";
 
-export interface SyncJob {
+interface SyncJob {
   scenario: Scenario;
   config: object;
   state: unknown;

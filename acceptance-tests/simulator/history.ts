@@ -41,7 +41,7 @@ const TRAITS = {
   checkpointEveryRows: [10_000, 1, 10],
 } as const;
 
-export type Traits = { -readonly [Name in keyof typeof TRAITS]: (typeof TRAITS)[Name][number] };
+type Traits = { -readonly [Name in keyof typeof TRAITS]: (typeof TRAITS)[Name][number] };
 
 export interface Scenario extends Traits {
   rows: number;

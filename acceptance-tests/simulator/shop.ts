@@ -28,7 +28,7 @@ export function tombstones({ records }: Run): any[] {
   return records.filter((row) => row._ab_cdc_deleted_at).map(({ id }) => id);
 }
 
-export const oldestFirst = (a: any, b: any) => Date.parse(a.updated_at) - Date.parse(b.updated_at) || a.id - b.id;
+const oldestFirst = (a: any, b: any) => Date.parse(a.updated_at) - Date.parse(b.updated_at) || a.id - b.id;
 export const newestFirst = (a: any, b: any) => oldestFirst(b, a);
 
 export interface Listing {
@@ -76,7 +76,7 @@ export const PAGES = { type: "page", param: "page", size_param: "limit", size: 1
 export const UNPAGED = { type: "none" };
 export const EVERY_SYNC = { type: "reconcile", every: "0s" };
 
-export const ORDERS = {
+const ORDERS = {
   name: "orders",
   path: "/orders?since={{cursor}}",
   records: "data",

@@ -1,7 +1,7 @@
 // The data behind the simulated API, its clock, and the writes that the contract promises to notice.
 import { dice, HOUR, MINUTE, SECOND, type Scenario, type Write } from "./history.ts";
 
-export const EPOCH_MS = Date.parse("2024-03-01T12:00:00Z");
+const EPOCH_MS = Date.parse("2024-03-01T12:00:00Z");
 export const HUGE_ID_BASE = 2n ** 63n;
 const LOOKBACK_MS = 5 * MINUTE;
 const FIRST_PARENTS = 3;

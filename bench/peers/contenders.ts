@@ -51,7 +51,7 @@ export async function dlt(endpoint: Endpoint, options: PeerOptions & { toParquet
   };
 }
 
-export async function singer(endpoint: Endpoint, options: PeerOptions = {}): Promise<Contender> {
+async function singer(endpoint: Endpoint, options: PeerOptions = {}): Promise<Contender> {
   return {
     name: "Meltano SDK",
     command: [await program("singer-sdk", "python"), script("tap_orders.py"), "--state", "state.json"],

@@ -4,7 +4,7 @@ import type { FailureType } from "../errors.ts";
 import type { StreamSchema } from "../engine/schema.ts";
 import type { LogLevel, RequestReport } from "../reporter.ts";
 
-export type SyncMode = "full_refresh" | "incremental";
+type SyncMode = "full_refresh" | "incremental";
 export type StreamStatus = "STARTED" | "RUNNING" | "COMPLETE" | "INCOMPLETE";
 
 interface StreamDescriptor {

@@ -38,7 +38,7 @@ export interface TimestampSettings {
   order: Order;
 }
 
-export interface TokenSettings {
+interface TokenSettings {
   type: "token";
   from: string;
   start?: string;
@@ -70,7 +70,7 @@ export interface ReconcileSettings {
 
 export type Deletes = { type: "none" } | { type: "marker"; when: Condition } | ReconcileSettings;
 
-export type Parent = { stream: Stream; onlyChanged: boolean } | { values: string[] };
+type Parent = { stream: Stream; onlyChanged: boolean } | { values: string[] };
 
 export interface Stream {
   name: string;

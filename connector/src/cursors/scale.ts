@@ -23,7 +23,7 @@ export interface Scale {
   fromText(text: string): Cursor | undefined;
 }
 
-export function cursorOf(value: bigint): Cursor {
+function cursorOf(value: bigint): Cursor {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 

@@ -43,7 +43,7 @@ export function createScope(reader: Reader, values: TemplateValues, listing: Lis
   return { reader, values, listing, order, hasJumped: false };
 }
 
-export async function* readQuery({ reader, listing, order }: Scope, query: ApiRequest): Batches {
+async function* readQuery({ reader, listing, order }: Scope, query: ApiRequest): Batches {
   const steps = walk(listing, query);
   try {
     for (let step = await steps.next(); ; step = await steps.next()) {
@@ -62,7 +62,7 @@ export async function* readQuery({ reader, listing, order }: Scope, query: ApiRe
 }
 
 /** Like `yield*` through a function of each batch. Returning `undefined` from it leaves the batch out. */
-export async function* mapBatches(batches: Batches, change: (batch: Batch) => Batch | undefined): Batches {
+async function* mapBatches(batches: Batches, change: (batch: Batch) => Batch | undefined): Batches {
   try {
     for (let next = await batches.next(); ; next = await batches.next()) {
       if (next.done) return next.value;

@@ -33,7 +33,7 @@ export class TransientFault extends Error {
 }
 
 /** The start of a body, on one line and without secrets. */
-export function excerpt(body: Buffer, secrets: Secrets): string {
+function excerpt(body: Buffer, secrets: Secrets): string {
   const masked = secrets.mask(body.toString("utf8", 0, MASKED_BYTES));
   const line = masked
     .slice(0, EXCERPT_CHARACTERS * 10)

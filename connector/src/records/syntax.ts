@@ -30,7 +30,7 @@ import {
 
 export * from "./bytes.ts";
 
-export const MAX_DEPTH = 500;
+const MAX_DEPTH = 500;
 
 const SHORT_ESCAPES = new Uint8Array(256);
 for (const byte of Buffer.from('"\\/bfnrt')) SHORT_ESCAPES[byte] = 1;

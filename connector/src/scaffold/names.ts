@@ -46,7 +46,7 @@ export const SIDE_LISTS =
   /^(errors?|warnings?|included|includes|links|facets|aggregations|columns|fields|meta|metadata|filters|sorts?|schema)$/;
 
 /** `lastModifiedAt` gives `last`, `modified`, `at`. */
-export function wordsOf(name: string): string[] {
+function wordsOf(name: string): string[] {
   return name
     .replace(/([a-z\d])([A-Z])/g, "$1 $2")
     .toLowerCase()
