@@ -4,8 +4,9 @@ import { higher, plus, type Cursor } from "../cursors/scale.ts";
 import { streamError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
 import { fetchPage } from "../pagination/fetch-page.ts";
-import { firstRequest, sizeInUrl, withParameter } from "../pagination/request.ts";
+import { sizeInUrl, withParameter } from "../pagination/request.ts";
 import type { Page } from "../pagination/types.ts";
+import { walk } from "../pagination/walk.ts";
 import { hashRow } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
 import type { ApiRequest } from "../http/types.ts";
@@ -16,18 +17,30 @@ const DAY_MS = 86_400_000;
 const HIGH_ID = 2_000_000_000;
 
 /** `undefined` if the server refuses the request, which a probe must expect. */
-async function tryPage({ listing }: Scope, request: ApiRequest): Promise<Page | undefined> {
+async function unlessRefused(page: Promise<Page | undefined>): Promise<Page | undefined> {
   try {
-    return await fetchPage(listing, request, { unconditional: true });
+    return await page;
   } catch (error) {
     if (error instanceof HttpStatusError && error.failureType === "config_error") return undefined;
     throw error;
   }
 }
 
+function tryPage({ listing }: Scope, request: ApiRequest): Promise<Page | undefined> {
+  return unlessRefused(fetchPage(listing, request, { unconditional: true }));
+}
+
+/** Undated rows may sort first and pass any filter, so they show nothing. */
+async function firstDatedPage({ reader, values, listing }: Scope, bounds: TemplateValues): Promise<Page | undefined> {
+  const query = reader.query({ ...values, ...bounds });
+  for await (const { page } of walk({ ...listing, memos: undefined, concurrency: 1 }, query)) {
+    if (page.count === 0 || page.rows.some((row) => reader.cursorOf(row) !== undefined)) return page;
+  }
+  return undefined;
+}
+
 function tryFirstPage(scope: Scope, bounds: TemplateValues): Promise<Page | undefined> {
-  const { reader, values } = scope;
-  return tryPage(scope, firstRequest(reader.query({ ...values, ...bounds }), reader.stream.pagination));
+  return unlessRefused(firstDatedPage(scope, bounds));
 }
 
 function countShared({ reader }: Scope, rows: readonly Row[], others: readonly Row[]): number {
