@@ -90,7 +90,7 @@ describe.each(KINDS)("%s", (kind) => {
   });
 
   test("other cursors read every row and merge by key", async () => {
-    const shop = await project(kind);
+    const shop = await project(kind, [{ ...MIRROR, deletes: { type: "none" } }]);
     await createTable(kind, shop.path, { ID: "INTEGER", price: "DOUBLE" }, "(1, 0.1), (2, 0.30000000000000004)");
     expect(
       await shop.sync([
@@ -103,6 +103,39 @@ describe.each(KINDS)("%s", (kind) => {
       { ID: 2, price: 0.30000000000000004 },
       { ID: 3, price: 2 },
     ]);
+  });
+
+  const DAILY = { ...MIRROR, deletes: { type: "reconcile" } };
+  const ids = (...values: unknown[]) => values.map((id) => ({ id }));
+
+  test("reconcile deletes a row that left the API before the table was adopted", async () => {
+    const shop = await project(kind, [DAILY]);
+    await createTable(kind, shop.path, { id: "TEXT" }, "('a/b'), ('c'), ('it''s \"gone\"'), (NULL)");
+    expect(await shop.sync(['{"id":"a\\/b"}', { id: "c" }])).toEqual({ added: 0, updated: 2, deleted: 1, total: 3 });
+    expect(await shop.table()).toEqual(ids("a/b", "c", null));
+    expect(await shop.sync()).toEqual({ added: 0, updated: 0, deleted: 0, total: 3 });
+  });
+
+  test("reconcile deletes a child that left the API before a re-read", async () => {
+    const child = { ...DAILY, path: "/{{parent.id}}", parent: { values: ["x", "y"] } };
+    const shop = await project(kind, [child]);
+    await shop.sync(ids(1, 2, 3));
+    shop.streams = [{ ...child, path: "/v2/{{parent.id}}" }];
+    expect(await shop.sync(ids(1, 3))).toMatchObject({ deleted: 2, total: 4 });
+    expect(await shop.query("SELECT DISTINCT id FROM items ORDER BY id")).toEqual(ids(1, 3));
+  });
+
+  test.each([[[]], [[1]]])("an adopted table loses nothing to a scan that finds only %j", async (found) => {
+    const shop = await project(kind, [DAILY]);
+    await createTable(kind, shop.path, { id: "INTEGER" }, "(1), (2), (3)");
+    await expect(shop.sync(ids(...found))).rejects.toThrow(/allow_mass_delete/);
+    expect(await shop.sync(ids(1, 2, 3))).toMatchObject({ deleted: 0, total: 3 });
+  });
+
+  test("reconcile keeps the adopted rows from before start", async () => {
+    const shop = await project(kind, [{ ...MIRROR, incremental: { type: "id", field: "id", start: "5" } }]);
+    await createTable(kind, shop.path, { id: "INTEGER" }, "(1), (6)");
+    expect(await shop.sync(ids(1, 6, 7))).toMatchObject({ deleted: 0, total: 3 });
   });
 
   test.each([

@@ -35,6 +35,13 @@ describe.each(KINDS)("%s", (kind) => {
     expect(await shop.table("orders")).toEqual([order(1, 4, "paid"), order(3, 7, "back")]);
   });
 
+  test("a row is not deleted when the API spells its key another way", async () => {
+    const shop = await project(kind);
+    await shop.sync(['{"id":"a/b"}', '{"id":"c"}']);
+    expect(await shop.sync(['{"id":"a\\/b"}'])).toMatchObject({ updated: 1, deleted: 1 });
+    expect(await shop.table()).toEqual([{ id: "a/b" }]);
+  });
+
   test("a key of several parts may have a null among them", async () => {
     const shop = await project(kind, [
       { primary_key: ["id", "shop.code"], incremental: { type: "timestamp", field: "at" } },
@@ -166,6 +173,23 @@ describe.each(KINDS)("%s", (kind) => {
 });
 
 describe.each(["parquet", "delta"] as const)("%s", (kind) => {
+  test("unchanged children change no byte, in whatever order their parents answer", async () => {
+    let [slow, note] = ["/x", "old"];
+    const child = { path: "/{{parent.id}}", parent: { values: ["w", "x", "y", "z"] } };
+    const shop = await project(kind, [child], async ({ path }) => {
+      if (path === slow) await new Promise((resolve) => setTimeout(resolve, 100));
+      return { json: [{ id: 1, note }] };
+    });
+    await shop.sync();
+    const before = fingerprint(shop.folder);
+    slow = "/y";
+    await shop.sync();
+    expect(fingerprint(shop.folder)).toEqual(before);
+    note = "new";
+    await shop.sync();
+    expect(await shop.query("SELECT DISTINCT note FROM items")).toEqual([{ note }]);
+  });
+
   test("an idle sync changes no byte", async () => {
     const rows = [order(1), order(2)];
     const streams = [ORDERS, MIRROR, { name: "whole" }, { ...BY_ID, name: "by_id" }];

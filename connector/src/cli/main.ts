@@ -14,7 +14,8 @@ import { sync } from "./sync.ts";
 import { validate } from "./validate.ts";
 
 const COMMANDS = [init, sync, query, state, validate, preview, spec, check, discover, read] as CommandModule[];
-const args = hideBin(process.argv);
+// SQL that opens with a comment is no option.
+const args = hideBin(process.argv).map((arg) => (/^--[^\n]*\n/.test(arg) ? ` ${arg}` : arg));
 
 /** yargs would hand over a repeated option as a list, whatever its declared type. */
 function refuseRepeats(values: Record<string, unknown>, options: object): true | string {

@@ -1,5 +1,6 @@
 // A commit's rows as SQL, and how they merge with the stored ones.
-import { DELETED_AT } from "../engine/columns.ts";
+import type { Stream } from "../config/settings.ts";
+import { DELETED_AT, streamColumns } from "../engine/columns.ts";
 import type { Manifest } from "./manifest.ts";
 import { respell, segmentRows, type Segment } from "./spool.ts";
 import { quoteName } from "./sql.ts";
@@ -48,7 +49,8 @@ export interface Batch {
 }
 
 /** Of the records with one key the last counts. A record with no key value at all is like no other. */
-export async function stage(bench: Workbench, batch: Batch, columns: Column[], keyFields: string[]): Promise<Incoming> {
+export async function stage(bench: Workbench, batch: Batch, columns: Column[], stream: Stream): Promise<Incoming> {
+  const keyFields = streamColumns(stream).key;
   const { segments, recordCount, hasTombstones } = batch;
   const filled = columns.filter(({ field }) => field !== undefined);
   const key = recordCount > 0 ? keyFields.map((field) => filled.find((column) => column.field === field)!) : [];
@@ -63,13 +65,15 @@ export async function stage(bench: Workbench, batch: Batch, columns: Column[], k
     const values = key.map(({ name }, index) => `${quoteName(name)} AS key${index}`);
     const hasKey = names.map((name) => `${name} IS NOT NULL`).join(" OR ");
     const marked = hasTombstones ? [...key, { name: DELETED_AT, type: TEXT }] : key;
+    // A scan never deletes a row that it delivered: such a tombstone is for another spelling of the key, as 2 for 2.0.
+    const rank = stream.deletes.type === "reconcile" ? "if(records.deleted, 0, _highwater_row)" : "_highwater_row";
     await bench.run(`
       CREATE OR REPLACE TEMP TABLE _highwater_records AS
         SELECT ${values.join(", ")}, _highwater_row, ${hasTombstones ? `${DELETED_AT} IS NOT NULL` : "false"} AS deleted
         FROM ${segmentRows(segments, marked, true)};
       CREATE OR REPLACE TEMP TABLE _highwater_touched AS
-        SELECT ${names.join(", ")}, max(_highwater_row) AS last_row, arg_max(deleted, _highwater_row) AS deleted
-        FROM _highwater_records WHERE ${hasKey} GROUP BY ALL`);
+        SELECT ${names.join(", ")}, max(${rank}) AS last_row, arg_max(records.deleted, ${rank}) AS deleted
+        FROM _highwater_records records WHERE ${hasKey} GROUP BY ALL`);
     const [liveCount = 0] = await bench.numbers(`SELECT (SELECT count(*) FROM ${TOUCHED} WHERE NOT deleted)
       + (SELECT count(*) FROM _highwater_records WHERE NOT (${hasKey} OR deleted))`);
     droppedCount = recordCount - liveCount;
@@ -93,7 +97,7 @@ export async function stage(bench: Workbench, batch: Batch, columns: Column[], k
 }
 
 /** A stored row's value for a column, where the row is called `stored`. */
-function keptValue({ kept = [] }: Change, column: Column): string {
+export function keptValue({ kept = [] }: Change, column: Column): string {
   const old = kept.find(({ name }) => name === column.name);
   const target = sqlType(column.type);
   if (!old) return `CAST(NULL AS ${target})`;

@@ -13,6 +13,10 @@ import type { Target } from "./target.ts";
 import { openTarget, type Location } from "./targets/open.ts";
 import type { Workbench } from "./workbench.ts";
 
+const TEXT_AS_TIME =
+  /^Binder Error: (?=.*VARCHAR)(?=.*(?:TIMESTAMP|DATE|INTERVAL|date_|strftime|\b(?:year|month|day)\())/;
+const CAST_HINT = "Dates and times are stored as the API's text. Cast them, as in updated_at::TIMESTAMPTZ.";
+
 export interface StreamState {
   stream: string;
   table: string;
@@ -47,7 +51,10 @@ export function streamStates(location: Location): Promise<StreamState[]> {
 /** A table that the SQL does not name gets an empty view: it is listed, but costs nothing and cannot fail the query. */
 async function createViews(target: Target, bench: Workbench, sql: string, workFolder: string): Promise<void> {
   const words = foldName(sql);
-  const isNamed = (name: string): boolean => name.split(/["']/).every((part) => words.includes(foldName(part)));
+  // These two functions take a name that the SQL may compute.
+  const mayNameAny = /\bquery(?:_table)?\b"?\s*\(/.test(words);
+  const isNamed = (name: string): boolean =>
+    mayNameAny || name.split(/["']/).every((part) => words.includes(foldName(part)));
   for (const storedName of await target.storedNames()) {
     let name = storedName;
     try {
@@ -83,11 +90,13 @@ export function query(location: Location, sql: string, print: (result: DuckDBRes
     const bench = await target.workbench(workFolder);
     try {
       if (!target.isWorkbench) await createViews(target, bench, sql, workFolder);
+      target.endReading?.();
       await runReadOnly(bench, sql)
         .then(print)
         .catch((cause: Error) => {
           const message = cause.message.replace(/^Failed to extract statements: /, "");
-          throw new ConnectorError("config_error", message, { cause });
+          const hint = TEXT_AS_TIME.test(message) ? `\n\n${CAST_HINT}` : "";
+          throw new ConnectorError("config_error", message + hint, { cause });
         });
     } finally {
       bench.close();

@@ -1,5 +1,4 @@
 // Reads one stream into its table, committing at the engine's checkpoints while the read goes on.
-import { createHash, type Hash } from "node:crypto";
 import type { Stream } from "../config/settings.ts";
 import { DELETED_AT, streamColumns } from "../engine/columns.ts";
 import type { ReadContext, SavedState } from "../engine/events.ts";
@@ -9,11 +8,12 @@ import { topLevelMembers } from "../records/members.ts";
 import { recordLines } from "../records/render.ts";
 import type { OutputRecord } from "../records/types.ts";
 import type { Batch } from "./change.ts";
+import { RowDigest } from "./digest.ts";
 import { discard, Spool } from "./spool.ts";
+import { KEY_LIMIT, scansEveryRow } from "./strays.ts";
 import type { TableWriter } from "./table-writer.ts";
 import { checkWidth } from "./typing/columns.ts";
 
-const KEY_LIMIT = 2_000_000;
 const FIRST_COMMIT_MS = 500;
 const USUAL_COMMIT_INTERVAL_MS = 10_000;
 /** A commit's cost grows with the table. Waiting in proportion to it keeps a backfill linear. */
@@ -45,7 +45,8 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
   const stopped = new AbortController();
   const load = new Load(job, (error) => stopped.abort(error));
   load.replaces = fullRefresh || (exists && (full || (state === undefined && key.length === 0)));
-  if (fullRefresh) load.digest = createHash("sha1").update(JSON.stringify(stream.fields));
+  if (fullRefresh) load.digest = new RowDigest(stream);
+  load.knowsTable = !exists || state !== undefined;
   const signal = AbortSignal.any([context.signal, stopped.signal]);
   try {
     for await (const event of readStream({ ...context, signal }, { stream, state, keyLimit: KEY_LIMIT, fullRefresh })) {
@@ -57,13 +58,19 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
     await load.finish(false);
     throw error;
   }
-  return (await load.finish(true)) && exists;
+  const replaced = (await load.finish(true)) && exists;
+  if (!load.hasStrays) return replaced;
+  context.reporter.log("INFO", `Stream "${stream.name}": its table has rows that the scan lacks, so it scans again.`);
+  return syncStream(job);
 }
 
 class Load {
   /** The rows take the table's place, so nothing is committed until all have come. */
   replaces = false;
-  digest: Hash | undefined;
+  digest: RowDigest | undefined;
+  /** Whether the state that the read starts from speaks for the stored rows. */
+  knowsTable = true;
+  hasStrays = false;
   private readonly key: string[];
   private readonly spool: Spool;
   private readonly startedMs = performance.now();
@@ -86,6 +93,7 @@ class Load {
 
   reread(replaces: boolean): void {
     this.replaces ||= replaces;
+    this.knowsTable = false;
   }
 
   add(records: readonly OutputRecord[]): void {
@@ -94,7 +102,7 @@ class Load {
     const lines = hasTombstones
       ? Buffer.concat(records.map((record) => (record.deleted ? this.tombstoneLine(record) : recordLines([record]))))
       : recordLines(records);
-    this.digest?.update(lines);
+    this.digest?.add(lines);
     try {
       checkWidth(this.job.stream, this.spool.add(lines).seen.fields.size);
     } catch (error) {
@@ -143,7 +151,9 @@ class Load {
       const { covered, replaces } = this;
       this.covered = { segments: [], recordCount: 0, hasTombstones: false };
       const startMs = performance.now();
-      await this.job.writer.commit({ ...covered, state: JSON.stringify(this.state), replaces, digest });
+      const seeksStrays = !this.knowsTable && scansEveryRow(this.job.stream);
+      const state = JSON.stringify(this.state);
+      this.hasStrays = await this.job.writer.commit({ ...covered, state, replaces, digest, seeksStrays });
       discard(covered.segments);
       const usualWaitMs = Math.min(USUAL_COMMIT_INTERVAL_MS, (startMs - this.startedMs) / 2);
       this.dueMs = startMs + Math.max(usualWaitMs, WAIT_PER_COMMIT_TIME * (performance.now() - startMs));
@@ -157,7 +167,7 @@ class Load {
     await this.committing;
     if (this.failure) throw this.failure;
     if (this.state === undefined || (this.replaces && !isComplete)) return false;
-    const digest = this.digest?.digest("hex");
+    const digest = this.digest?.finish();
     if (!this.hasNews(digest, isComplete)) return false;
     await this.commit(digest);
     return this.replaces;
@@ -171,6 +181,8 @@ class Load {
       return full || !isSame || !writer.isCurrent;
     }
     if (this.covered.recordCount > 0) return true;
+    // The stored state is this read's last, with keys added.
+    if (this.hasStrays) return false;
     if (isComplete && (!writer.isCurrent || writer.manifest?.content || writer.state === undefined)) return true;
     // After a commit in this run the table has changed anyway, and the last state spares the next run some reading.
     if (writer.manifest !== writer.found?.manifest) return JSON.stringify(this.state) !== writer.state;

@@ -7,6 +7,7 @@ import { streamError } from "../errors.ts";
 import { adopt } from "./adopt.ts";
 import { stage, type Batch, type Matches } from "./change.ts";
 import { MANIFEST_VERSION, type Manifest } from "./manifest.ts";
+import { stateWithKeys, strayKeys } from "./strays.ts";
 import type { StoredTable, Target } from "./target.ts";
 import { chooseTable, currentColumns, openTable } from "./tables.ts";
 import { planColumns } from "./typing/columns.ts";
@@ -19,6 +20,8 @@ export interface Commit extends Batch {
   /** Drop the stored rows. */
   replaces: boolean;
   digest?: string;
+  /** The rows are a whole scan, by a state that knows nothing of the stored ones. */
+  seeksStrays: boolean;
 }
 
 export interface Tally extends Matches {
@@ -90,9 +93,10 @@ export class TableWriter {
     }
   }
 
-  async commit(commit: Commit): Promise<void> {
+  /** Resolves to whether it found stored rows that the scan lacks. */
+  async commit(commit: Commit): Promise<boolean> {
     const { target, stream, storedName, workFolder, tally } = this;
-    await this.withBench(async (bench) => {
+    return this.withBench(async (bench) => {
       const table = await openTable(target, storedName);
       // Locks keep other syncs away, but not every tool that can restore or replace a table.
       if (JSON.stringify(table?.manifest) !== JSON.stringify(this.manifest)) {
@@ -114,7 +118,7 @@ export class TableWriter {
       const rowBytes =
         (keptCount * (table?.manifest?.rowBytes ?? 0) + newBytes) / (keptCount + commit.recordCount || 1);
 
-      const incoming = await stage(bench, commit, columns, key);
+      const incoming = await stage(bench, commit, columns, stream);
       const manifest: Manifest = {
         version: MANIFEST_VERSION,
         stream: stream.name,
@@ -126,14 +130,17 @@ export class TableWriter {
         content: commit.digest === undefined ? undefined : { digest: commit.digest, rowCount: incoming.rowCount },
       };
       const change = { ...incoming, bench, workFolder, table, kept, retypes, manifest, state: commit.state };
+      const strays = commit.seeksStrays ? await strayKeys(change) : [];
+      if (strays.length > 0) change.state = stateWithKeys(stream, commit.state, strays);
       const { updated, deleted } = await target.commit(storedName, change);
 
       this.manifest = manifest;
-      this.state = commit.state;
+      this.state = change.state;
       tally.added += incoming.rowCount - updated;
       tally.updated += updated;
       tally.deleted += deleted;
       tally.total = keptCount + incoming.rowCount - updated - deleted;
+      return strays.length > 0;
     });
   }
 

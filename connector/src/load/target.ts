@@ -37,5 +37,7 @@ export interface Target<Table extends StoredTable = StoredTable> {
   workbench(workFolder: string): Promise<Workbench>;
   /** Stores the rows, the manifest and the state together, or nothing. */
   commit(storedName: string, change: Change<Table>): Promise<Matches>;
+  /** Lets writers in again, for a target whose `rows` are copies. No table is opened after it. */
+  endReading?(): void;
   close(): Promise<void>;
 }

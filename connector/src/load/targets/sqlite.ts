@@ -248,8 +248,12 @@ export class SqliteTarget implements Target {
     return changes;
   }
 
-  async close(): Promise<void> {
+  endReading(): void {
     if (this.database.inTransaction) this.database.exec("ROLLBACK");
+  }
+
+  async close(): Promise<void> {
+    this.endReading();
     try {
       // One file again, which can be copied, or read from a read-only folder.
       if (this.restoresJournal) this.database.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE");
