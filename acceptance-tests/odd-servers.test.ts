@@ -234,3 +234,16 @@ test("a signed link is followed as it is once a changed one is forbidden", async
   const shop = await connect(signed, { ...UNFILTERED, pagination: { type: "link", from: "next" } });
   expect(ids(await shop.sync())).toEqual(range(1, 45));
 });
+
+test("a row whose key is now escaped differently is not deleted", async () => {
+  let key = "a/b";
+  const shop = await connect(() => ({ body: `{"data":[{"id":"${key}"},{"id":"c"},{"id":"d"}]}` }), {
+    ...UNFILTERED,
+    incremental: { type: "snapshot" },
+    pagination: { type: "none" },
+    deletes: EVERY_SYNC,
+  });
+  await shop.sync();
+  key = String.raw`a\/b`;
+  expect(tombstones(await shop.sync())).toEqual([]);
+});

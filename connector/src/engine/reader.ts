@@ -145,5 +145,7 @@ function isSet(row: Row, slot: number): boolean {
 
 function keyPart(row: Row, slot: number): string {
   const json = row.json(slot) ?? "null";
+  // "a/b" and "a\/b" are one key.
+  if (json.startsWith('"')) return json.includes("\\") ? JSON.stringify(JSON.parse(json)) : json;
   return json.startsWith("{") || json.startsWith("[") ? json.replace(/[\t\r\n]/g, "") : json;
 }
