@@ -6,6 +6,7 @@ const DAY_MS = 24 * HOUR_MS;
 const LOCALE = "en-US";
 const EPOCH = /^-?\d+(\.\d+)?([eE][+-]?\d+)?$/;
 const ZERO = 0x30;
+const ISO_PLACES: Record<string, number> = { yyyy: 0, MM: 5, dd: 8, HH: 11, mm: 14, ss: 17, SSS: 20 };
 
 export interface ReadingOptions {
   /** For times that have no offset. */
@@ -85,6 +86,35 @@ function readCommonIso(bytes: Buffer, start: number, end: number, fromWallClock:
   return bytes[at] === 0x2b ? wallMs - offsetMs : wallMs + offsetMs;
 }
 
+/**
+ * For a pattern of fixed-width numbers, such as `dd/MM/yyyy HH:mm`: moves the digits into ISO order, which is ten
+ * times as fast as Luxon's parser. It gives NaN for any text that does not fit exactly.
+ */
+function fixedWidthReader(
+  pattern: string,
+  fromWallClock: (wallMs: number) => number,
+): (...span: Parameters<InstantReader>) => number {
+  const parts = pattern.match(/'[^']+'|([A-Za-z])\1*|./g) ?? [];
+  const fits = parts.every((part) => !/^[A-Za-z']/.test(part) || /^'.+'$/.test(part) || part in ISO_PLACES);
+  // For each byte of the text, its place in the ISO form, or the negated byte that must stand there.
+  const layout = parts.flatMap((part) => {
+    const place = ISO_PLACES[part];
+    if (place !== undefined) return Array.from(part, (_, index) => place + index);
+    return Array.from(Buffer.from(part.replaceAll("'", "")), (byte) => -byte);
+  });
+  const iso = Buffer.from("0000-00-00T00:00:00.000");
+  return (bytes, start, end) => {
+    if (!fits || end - start !== layout.length) return NaN;
+    for (let index = 0; index < layout.length; index++) {
+      const place = layout[index]!;
+      const byte = bytes[start + index]!;
+      if (place >= 0 ? byte < ZERO || byte > ZERO + 9 : byte !== -place) return NaN;
+      if (place >= 0) iso[place] = byte;
+    }
+    return readCommonIso(iso, 0, iso.length, fromWallClock);
+  };
+}
+
 /** With no format, the unit is the one that puts the time before the year 5138. */
 function readEpoch(text: string, format: string | undefined): number {
   let ms = format === "unix_ms" ? Number(text) : Number(text) * 1000;
@@ -107,16 +137,26 @@ function readOtherSpelling(text: string, zone: string): number {
   return DateTime.fromRFC2822(text, options).toMillis();
 }
 
+/** Like `wallClockConverter`, for a time that Luxon has read by a pattern with no offset in it. */
+function latestReading(time: DateTime, pattern: string): number {
+  const isWallTime = time.isValid && !/[ZzXx]/.test(pattern.replace(/'[^']*'/g, ""));
+  return isWallTime ? Math.max(...time.getPossibleOffsets().map((reading) => reading.toMillis())) : time.toMillis();
+}
+
 export function instantReader({ zone, format }: ReadingOptions): InstantReader {
   const fromWallClock = wallClockConverter(zone);
   const isPattern = format !== undefined && !["iso", "unix", "unix_ms"].includes(format);
   const parser = isPattern ? DateTime.buildFormatParser(format, { locale: LOCALE }) : undefined;
+  const readFixed = isPattern ? fixedWidthReader(format, fromWallClock) : undefined;
   return (bytes, start, end) => {
-    let ms = parser ? NaN : readCommonIso(bytes, start, end, fromWallClock);
+    let ms = readFixed ? readFixed(bytes, start, end) : readCommonIso(bytes, start, end, fromWallClock);
     if (Number.isNaN(ms)) {
       const text = bytes.toString("utf8", start, end).trim();
       if (parser)
-        ms = DateTime.fromFormatParser(text.replaceAll("\\/", "/"), parser, { zone, locale: LOCALE }).toMillis();
+        ms = latestReading(
+          DateTime.fromFormatParser(text.replaceAll("\\/", "/"), parser, { zone, locale: LOCALE }),
+          format!,
+        );
       else ms = EPOCH.test(text) && format !== "iso" ? readEpoch(text, format) : readOtherSpelling(text, zone);
     }
     return Math.abs(ms) < 8e15 ? ms : undefined;
