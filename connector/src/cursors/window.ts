@@ -2,6 +2,8 @@
 import type { Frontier } from "./frontier.ts";
 import { compare, higher, plus, type Cursor } from "./scale.ts";
 
+const FEWEST_TO_PRUNE = 1000;
+
 /** The rows of one parent, or of the whole stream if it has none. */
 export interface WindowPart {
   readonly frontier?: Frontier;
@@ -26,6 +28,8 @@ export class Window {
   #dated = new Map<string | number, Entry>();
   readonly #undated = new Map<string | number, number>();
   #numbered = 0;
+  /** Twice what the last pruning left, so that its cost for each row stays constant. */
+  #pruneAt = FEWEST_TO_PRUNE;
 
   constructor(savedHashes: readonly number[], capacity: number, slack: number) {
     for (const hash of savedHashes) this.#saved.set(hash, (this.#saved.get(hash) ?? 0) + 1);
@@ -67,7 +71,7 @@ export class Window {
     }
     if (this.#undated.size > 0) this.#undated.delete(name);
     this.#dated.set(name, { hash, cursor, part });
-    if (this.#dated.size > this.#capacity * 2) this.#prune(this.#capacity);
+    if (this.#dated.size > this.#pruneAt) this.#prune(this.#capacity);
   }
 
   /** Carries over the hashes of a page that the server says is unchanged. */
@@ -117,5 +121,6 @@ export class Window {
       }
     }
     this.#dated = new Map(kept);
+    this.#pruneAt = Math.max(FEWEST_TO_PRUNE, kept.length * 2);
   }
 }
