@@ -50,6 +50,11 @@ export function renderUrl(template: string, values: TemplateValues): string {
   return parameters === "" ? renderedPath : `${renderedPath}?${parameters}`;
 }
 
+/** Whether text of no known type, such as a saved token, can stand in a body as a number. */
+export function isWholeNumber(text: string): boolean {
+  return /^(0|[1-9]\d*)$/.test(text);
+}
+
 export function jsonOf({ text, unquoted }: TemplateValue): string {
   return unquoted ? text : JSON.stringify(text);
 }

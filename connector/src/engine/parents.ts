@@ -1,7 +1,8 @@
 // Lists the partitions of a stream: one for each parent, or a single one.
 import type { Stream } from "../config/settings.ts";
-import type { TemplateValue } from "../config/template.ts";
+import { isWholeNumber, type TemplateValue } from "../config/template.ts";
 import { streamError } from "../errors.ts";
+import { HttpStatusError } from "../http/errors.ts";
 import { SkipParent } from "../pagination/types.ts";
 import { hashRow, hashText } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
@@ -17,7 +18,7 @@ const PREFIX = "parent.";
 const NOT_FOUND = new Set([404, 410]);
 
 export function isMissingParent(error: unknown): boolean {
-  return error instanceof Error && "status" in error && NOT_FOUND.has(Number(error.status));
+  return error instanceof HttpStatusError && NOT_FOUND.has(error.status);
 }
 
 function partitionOf(parentId: string, values: Record<string, TemplateValue>, row?: Row): Partition {
@@ -136,7 +137,7 @@ export async function* listPartitions(
   else {
     for (const text of new Set(parent.values)) {
       yield partitionOf(JSON.stringify(text), {
-        [`${PREFIX}id`]: { text, keepsSlashes: true, unquoted: /^(0|[1-9]\d*)$/.test(text) },
+        [`${PREFIX}id`]: { text, keepsSlashes: true, unquoted: isWholeNumber(text) },
       });
     }
   }

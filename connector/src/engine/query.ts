@@ -5,7 +5,7 @@ import { OrderWatch } from "../cursors/order.ts";
 import { compare, type Cursor } from "../cursors/scale.ts";
 import { Seam } from "../cursors/seam.ts";
 import type { ApiRequest } from "../http/types.ts";
-import { sizeInUrl } from "../pagination/request.ts";
+import { isRoundSize, sizeInUrl } from "../pagination/request.ts";
 import { CutShort, type Listing, type Page } from "../pagination/types.ts";
 import { walk } from "../pagination/walk.ts";
 import { hashRow } from "../records/hash.ts";
@@ -61,13 +61,12 @@ async function* readQuery({ reader, listing, order }: Scope, query: ApiRequest):
   }
 }
 
-/** Like `yield*` through a function of each batch. Returning `undefined` from it leaves the batch out. */
-async function* mapBatches(batches: Batches, change: (batch: Batch) => Batch | undefined): Batches {
+/** Like `yield*` through a function of each batch. */
+async function* mapBatches(batches: Batches, change: (batch: Batch) => Batch): Batches {
   try {
     for (let next = await batches.next(); ; next = await batches.next()) {
       if (next.done) return next.value;
-      const changed = change(next.value);
-      if (changed) yield changed;
+      yield change(next.value);
     }
   } finally {
     await batches.return("");
@@ -134,7 +133,7 @@ function mayBeCappedInSilence({ reader, order }: Scope, { page, cursors, isOpaqu
   const { stream, traits, sendsCursor, scale } = reader;
   const isOnlyPage = isOpaque === true && page.end !== undefined && !page.hasPagingHeaders;
   if (stream.pagination.type !== "auto" || !sendsCursor || !scale || !isOnlyPage || order.isRefuted) return false;
-  const isRound = (page.count % 5 === 0 && page.count >= 10) || page.count === sizeInUrl(page.request.url)?.size;
+  const isRound = (isRoundSize(page.count) && page.count >= 10) || page.count === sizeInUrl(page.request.url)?.size;
   if (!isRound || page.count < traits.pageSize) return false;
   const rising = new OrderWatch("ascending");
   rising.observe(cursors, undefined);

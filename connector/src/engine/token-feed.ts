@@ -1,5 +1,5 @@
 // Reads a `token` cursor's feed from the saved token or link.
-import type { TemplateValue } from "../config/template.ts";
+import { isWholeNumber, type TemplateValue } from "../config/template.ts";
 import { HttpStatusError } from "../http/errors.ts";
 import type { ApiRequest } from "../http/types.ts";
 import { CutShort } from "../pagination/types.ts";
@@ -12,7 +12,7 @@ export function isLink(token: string): boolean {
 }
 
 function tokenValue(text: string | undefined): TemplateValue | undefined {
-  return text === undefined ? undefined : { text, unquoted: /^(0|[1-9]\d*)$/.test(text) };
+  return text === undefined ? undefined : { text, unquoted: isWholeNumber(text) };
 }
 
 function tokenQuery({ reader, values }: Scope, token: string | undefined): ApiRequest {

@@ -9,6 +9,7 @@ import { jsonToText } from "../records/values.ts";
 import { reportsError, signOfPaging } from "./envelope.ts";
 import { createJudge, type Judged } from "./judge.ts";
 import { conditionalHeaders, validatorOf, type PageMemo } from "./memos.ts";
+import { isRoundSize } from "./request.ts";
 import { ResponseView } from "./response.ts";
 import type { Listing, Page } from "./types.ts";
 
@@ -98,7 +99,7 @@ function refuseFalseEnd({ stream, client }: Listing, { view, scanned }: Judged, 
     const syncToken = incremental.type === "token" ? incremental.from : undefined;
     const headerLink = nextLink(view.response.headers.link) && "header:Link";
     // Some totals ignore the filter. Where paging is set up, one counts only beside a page that may be full.
-    const mayBeFull = page.count > 0 && (page.count % 5 === 0 || page.count === pagination.size);
+    const mayBeFull = page.count > 0 && (isRoundSize(page.count) || page.count === pagination.size);
     const options = { rowCount: page.count, ignored: syncToken, heedsTotals: pagination.type === "auto" || mayBeFull };
     sign = headerLink ?? signOfPaging(scanned.envelope(), view.response.headers, options);
   }

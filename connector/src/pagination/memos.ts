@@ -2,7 +2,7 @@
 import type { Stream } from "../config/settings.ts";
 import type { TemplateValue } from "../config/template.ts";
 import type { ApiRequest, ApiResponse } from "../http/types.ts";
-import { requestId, sizeInUrl } from "./request.ts";
+import { isRoundSize, requestId, sizeInUrl } from "./request.ts";
 import { isInHeader } from "./response.ts";
 import type { Page, Traits, Validator } from "./types.ts";
 
@@ -49,8 +49,8 @@ export function trustedForMs({ pagination }: Stream, traits: Traits, page: Page,
     return Infinity;
   const asked = pagination.size ?? sizeInUrl(page.request.url)?.size ?? Infinity;
   if (!isOnlyPage || type !== "auto" || page.hasPagingHeaders || page.count >= asked) return 0;
-  // Nothing shows that the server pages. It may all the same, and page sizes are round numbers.
-  return page.count % 5 === 0 ? DAY_MS : Infinity;
+  // Nothing shows that the server pages. It may all the same.
+  return isRoundSize(page.count) ? DAY_MS : Infinity;
 }
 
 export class PageMemos {

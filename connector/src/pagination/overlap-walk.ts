@@ -6,7 +6,7 @@ import type { ApiRequest } from "../http/types.ts";
 import { fetchPosition } from "./fetch-page.ts";
 import { requestFor, slotHolding, type Positions, type Slot } from "./positions.ts";
 import { Prefetch } from "./prefetch.ts";
-import { indexesFrom, isSamePage, markOf, tailOf, type Trail } from "./trail.ts";
+import { endsAsLastSync, indexesFrom, isSamePage, markOf, tailOf, type Trail } from "./trail.ts";
 import { obeyRestartRule, refuseEndBeforeTotal, resultCapReached } from "./truncation.ts";
 import type { Listing, Page, Step } from "./types.ts";
 
@@ -133,15 +133,12 @@ export class OverlapWalk {
   }
 
   #statedEnd({ slot, page }: Placed): string | undefined {
-    const { traits, stream } = this.#listing;
+    const { stream } = this.#listing;
     if (slot.start + page.count >= (stream.maxResults ?? Infinity)) throw resultCapReached(this.#listing);
     if (page.end || page.promisesMore) return page.end;
     if (page.total === slot.start + page.count) return (page.end = 'the rows reach "total"');
     if (slot.start + slot.size >= (stream.maxResults ?? Infinity)) return "the last page within the cap is short";
-    const isWellShort = page.count <= traits.pageSize / 2 && slot.size > 1;
-    return isWellShort && tailOf(this.#listing, page) === traits.lastRow
-      ? "a short page ends as the last sync did"
-      : undefined;
+    return slot.size > 1 && endsAsLastSync(this.#listing, page) ? "a short page ends as the last sync did" : undefined;
   }
 
   #finish(reason: string): string {

@@ -15,6 +15,11 @@ export function isSizeParameter(name: string): boolean {
   return SIZE_PARAMETER.test(name);
 }
 
+/** Servers choose round page sizes, so a round number of rows may be a full page. */
+export function isRoundSize(rowCount: number): boolean {
+  return rowCount % 5 === 0;
+}
+
 /** The page size that a URL asks for, under a name that is usual for it. */
 export function sizeInUrl(url: string, knownName?: string): { name: string; size: number } | undefined {
   const found = parametersOf(url).find(

@@ -6,7 +6,7 @@ import { hashRow } from "../records/hash.ts";
 import { placeAfter, type Place } from "./next-request.ts";
 import { Prefetch } from "./prefetch.ts";
 import { requestId } from "./request.ts";
-import { headOf, isSamePage, tailOf, Trail } from "./trail.ts";
+import { endsAsLastSync, headOf, isSamePage, tailOf, Trail } from "./trail.ts";
 import { obeyRestartRule, refuseEndBeforeTotal, repeatsPages, resultCapReached } from "./truncation.ts";
 import type { Listing, Page, Step, Walk } from "./types.ts";
 
@@ -128,8 +128,7 @@ export class RereadWalk {
     if (isRepeat && page.count < traits.pageSize) return "a short page was repeated";
     if (page.count < traits.pageSize && this.#isCapped(rowsSoFar, undefined))
       return "the last page within the cap is short";
-    const endsAsBefore = page.count <= traits.pageSize / 2 && tailOf(this.#listing, page) === traits.lastRow;
-    return endsAsBefore ? "a short page ends as the last sync did" : undefined;
+    return endsAsLastSync(this.#listing, page) ? "a short page ends as the last sync did" : undefined;
   }
 
   /** Later pages are known from an earlier pass, or can be guessed if they are numbered. */

@@ -25,6 +25,11 @@ export function isSamePage(listing: Listing, a: Page, b: Page): boolean {
   return a.count === b.count && headOf(listing, a) === headOf(listing, b) && tailOf(listing, a) === tailOf(listing, b);
 }
 
+/** A page well short of full that ends with the row which ended the last complete listing needs no confirming. */
+export function endsAsLastSync(listing: Listing, page: Page): boolean {
+  return page.count <= listing.traits.pageSize / 2 && tailOf(listing, page) === listing.traits.lastRow;
+}
+
 export function indexesFrom(first: number, { rows }: Page): number[] {
   const indexes: number[] = [];
   for (let index = first; index < rows.length; index++) indexes.push(index);
