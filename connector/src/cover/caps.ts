@@ -3,20 +3,25 @@ import { streamError } from "../errors.ts";
 import { missingNextPage } from "../pages/ending.ts";
 import { tryPage } from "../pages/fetch.ts";
 import { FIRST, type Trace } from "../pages/page.ts";
-import { askedSize, isUsualSize } from "../pages/page-size.ts";
+import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
 import { placeAfter, resizedRequestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import { firstPageFrom } from "./closing.ts";
 import { CutShort } from "./coverage.ts";
 import { capFound } from "./failures.ts";
 import { pageBeyond } from "./filter.ts";
-import { fullSize } from "./walk.ts";
+
 import type { Reading } from "./reading.ts";
 
 /** Caps are such numbers as 200, 1,000 and 2,500. */
 const CAP_MULTIPLE = 50;
 /** A total can be off by a row or two without any row being out of reach. */
 const HARMLESS_SHORTFALL = 2;
+
+/** The smallest caps that are set on purpose. */
+function isRoundNumber(rowCount: number): boolean {
+  return rowCount >= 10 && rowCount % 5 === 0;
+}
 
 /** An API that counts from 0 would silently lose its first page to a config that counts from 1. */
 export async function refuseSkippedFirstPage(query: Query, first: Trace): Promise<void> {
@@ -59,7 +64,7 @@ async function hidesNewerRows(reading: Reading, ending: Trace[], rowCount: numbe
   // A tie can fill the closing request's page, and asking again from it costs no more than that request.
   if (rowCount === facts.cap && query.source.canSeek && trend.cursors.rises) return true;
   const isLong = ending[0]!.place.index > 0 || facts.cap > 0;
-  const isRound = rowCount >= 10 && rowCount % 5 === 0 && stream.pagination.type !== "none";
+  const isRound = isRoundNumber(rowCount) && stream.pagination.type !== "none";
   const isShortOfTotal = rowCount < (ending[0]!.total ?? 0) && facts.total !== "unreliable";
   const isAsLongAsAny = rowCount >= facts.longestQuery || (facts.hidesRows && rowCount * 2 >= facts.longestQuery);
   // A row that shows no exact time, or has no key, can look unseen after a mere edit. So only a round number counts then.
@@ -70,7 +75,8 @@ async function hidesNewerRows(reading: Reading, ending: Trace[], rowCount: numbe
   const mayBeCap = isLong || isShortOfTotal || (plan.hasNews() && rowCount > 2);
   const isSuspect = isAsLongAsAny && (isRound || (isSharp && mayBeCap));
   // In any other order, the rows that the request shows may have been edited on pages that were passed.
-  const isTelling = !trend.cursors.hasFallen || (rowCount % CAP_MULTIPLE === 0 && !trend.cursors.falls);
+  const isTelling =
+    !trend.growsAtFront && (!trend.cursors.hasFallen || (rowCount % CAP_MULTIPLE === 0 && !trend.cursors.falls));
   if (!isSuspect || !isTelling || (facts.total === "exact" && ending[0]!.total === rowCount && !isRound)) return false;
   // In a list that is being written to, a row may have joined the last tie on a page that was passed.
   const unseen = ((await reading.closing())?.unseen ?? [])
@@ -116,7 +122,7 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
     const fromLowest = await firstPageFrom(query, trend.lowest);
     const again = fromLowest?.total === undefined ? undefined : await tryPage(query, FIRST);
     if (again?.total !== undefined && reading.isStill && again.total === last.total)
-      return fromLowest!.total! < last.total && rowCount % 5 === 0;
+      return fromLowest!.total! < last.total && isRoundNumber(rowCount);
   }
   const isLonePage = last.place.index === 0 && last.end === "last" && !facts.pagingWorks;
   const isCapLike =

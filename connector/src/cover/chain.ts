@@ -16,6 +16,23 @@ interface Sighting {
   page: number;
 }
 
+interface Seam {
+  pass: number;
+  before: Trace;
+  after: Trace;
+}
+
+/** Whether a seam that has come again shows that no row lies between its pages. */
+function confirms(earlier: Seam, { pass, before, after }: Seam): boolean {
+  if (earlier.pass === pass) return false;
+  const hasTotalHeld = after.total === before.total || after.total === undefined;
+  // Writes do not take a total from the same number to the same other one twice, but a replica that lags does.
+  if (!hasTotalHeld && before.total === earlier.before.total && after.total === earlier.after.total) return false;
+  // Steady deletes can shift a list forward by whole pages, and slip one row through two passes. A seam that has moved
+  // that way counts only if a total, which is seen to follow the list, has held across it.
+  return after.place.index >= earlier.after.place.index || (hasTotalHeld && after.total! < earlier.after.total!);
+}
+
 export class Chain {
   /** Two unchanged rows have come in both orders, or one on the same two pages in two passes. No write does that. */
   isUnstable = false;
@@ -24,10 +41,10 @@ export class Chain {
   /** A union-find forest of links. Each page is one link. */
   readonly #parents: number[] = [ORIGIN, END];
   readonly #sightings = new Map<number, Sighting>();
-  /** Where two rows last met at a seam. */
-  readonly #seams = new Map<string, { pass: number; after: Trace }>();
-  /** The pass in which a row first came last in the list, or on two pages. */
-  readonly #meetings = new Map<string, number>();
+  /** Where two rows last met at a seam, or a row met the end of the list. */
+  readonly #seams = new Map<string, Seam>();
+  /** The pass in which a row first came on two given pages. */
+  readonly #repeats = new Map<string, number>();
   #pass = 0;
   #previous: { link: number; page: Trace } | undefined;
 
@@ -78,31 +95,23 @@ export class Chain {
   #meetsAgain(before: Trace, after: Trace): boolean {
     if (after.count === 0) {
       // A page that is read between two looks at the same end holds the last rows, even if those keep changing.
-      const meetings = [`${tailOf(before)} end`, `end at ${after.place.offset}`];
-      return after.end !== undefined && (isSurelyLast(this.#source, before) || this.#recurs(...meetings));
+      const names = [`${tailOf(before)} end`, `end at ${after.place.offset}`];
+      return after.end !== undefined && (isSurelyLast(this.#source, before) || this.#recurs(names, before, after));
     }
     const keyOf = ({ marks, cursors }: Trace, index: number): number => marks[index]! - Number(cursors[index] ?? 0);
     const [lastKey, firstKey] = [keyOf(before, before.marks.length - 1), keyOf(after, 0)];
     // A replica that lags can show the same gap in every pass.
     if (showsGap(before, after) && lastKey !== firstKey) return false;
     // Keys serve for rows that were edited where they stand, and marks for a 304, which shows no cursors.
-    const pairs = [`${lastKey} ${firstKey}`, `${tailOf(before)} ${after.marks[0]}`];
-    // Steady deletes can shift a list forward by whole pages, and slip one row through two passes. A seam that has moved
-    // that way counts only if a total, which is seen to follow the list, has held across it.
-    const isSteady = ({ place, total }: Trace): boolean =>
-      after.place.index >= place.index || (after.total === before.total && after.total! < total!);
-    const hasRecurred = pairs.some((pair) => {
-      const earlier = this.#seams.get(pair);
-      return earlier !== undefined && earlier.pass < this.#pass && isSteady(earlier.after);
-    });
-    for (const pair of pairs) this.#seams.set(pair, { pass: this.#pass, after });
-    return hasRecurred;
+    return this.#recurs([`${lastKey} ${firstKey}`, `${tailOf(before)} ${after.marks[0]}`], before, after);
   }
 
-  /** Whether an earlier pass has seen any of these. */
-  #recurs(...meetings: string[]): boolean {
-    for (const meeting of meetings) if (!this.#meetings.has(meeting)) this.#meetings.set(meeting, this.#pass);
-    return meetings.some((meeting) => this.#meetings.get(meeting) !== this.#pass);
+  /** Notes a seam under each of its names, and returns whether an earlier pass confirms it. */
+  #recurs(names: string[], before: Trace, after: Trace): boolean {
+    const seam = { pass: this.#pass, before, after };
+    const earlier = names.flatMap((name) => this.#seams.get(name) ?? []);
+    for (const name of names) this.#seams.set(name, seam);
+    return earlier.some((other) => confirms(other, seam));
   }
 
   #joinByRows(link: number, { marks, hashes, place }: Trace): void {
@@ -119,11 +128,11 @@ export class Chain {
       if (!isUnchanged && !trustsMarks) continue;
       this.#join(link, earlier.link);
       if (!identity.isKeyed || !(earlier.hash === hash || facts.flickers)) continue;
-      this.isUnstable ||=
-        this.#mindsRepeats &&
-        earlier.pass === this.#pass &&
-        !place.overlaps &&
-        this.#recurs(`${mark} on ${earlier.page} ${place.index}`);
+      if (this.#mindsRepeats && earlier.pass === this.#pass && !place.overlaps) {
+        const repeat = `${mark} on ${earlier.page} ${place.index}`;
+        this.isUnstable ||= (this.#repeats.get(repeat) ?? this.#pass) < this.#pass;
+        this.#repeats.set(repeat, this.#pass);
+      }
       if (earlier.hash !== hash && !isTimed) continue;
       this.isUnstable ||= earlier.index < (lastIndexes.get(earlier.link) ?? -1);
       lastIndexes.set(earlier.link, earlier.index);

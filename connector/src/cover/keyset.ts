@@ -1,11 +1,10 @@
 // A token that holds the key of a page's last row marks that row rather than a position, so no write can shift it.
 import { spellingsOf } from "../pages/guess.ts";
 import type { Page } from "../pages/page.ts";
-import { isUsualSize } from "../pages/page-size.ts";
+import { fullSize, isUsualSize } from "../pages/page-size.ts";
 import { placeAfter } from "../pages/paginator.ts";
 import type { Source } from "../pages/source.ts";
 import { jsonToText } from "../records/values.ts";
-import { fullSize } from "./walk.ts";
 
 /** The key must stand apart, since a short number can turn up in any random token. */
 function holds(token: string | undefined, key: string): boolean {
@@ -14,6 +13,11 @@ function holds(token: string | undefined, key: string): boolean {
   const spelt = [key, encodeURIComponent(key)].map((text) => text.replace(/\W/g, "\\$&")).join("|");
   const pattern = new RegExp(`(^|[^a-z0-9]|%[0-9a-f]{2})(${spelt})($|[^a-z0-9])`, "i");
   return spellingsOf(token).some(({ text }) => pattern.test(text));
+}
+
+/** As in `since_id=200` or `{"id":200}`. */
+function namesAsId(token: string, key: string): boolean {
+  return /^\d+$/.test(key) && spellingsOf(token).some(({ text }) => new RegExp(`id\\W{1,3}${key}\\b`, "i").test(text));
 }
 
 /** Where ids have no gaps, a row's id can equal an offset or a page number. */
@@ -33,6 +37,6 @@ export function leadsOnByKey(source: Source, page: Page): boolean {
   // The tokens of a feed of changes mark a place in its log.
   if (incremental.type === "token" || (pagination.type === "token" && pagination.from.startsWith("last:"))) return true;
   const key = last && jsonToText(source.identity.key(last)?.split("\t").at(-1));
-  if (!key || key.length > 200 || mayBePosition(source, page, key)) return false;
+  if (!key || key.length > 200 || (mayBePosition(source, page, key) && !namesAsId(page.next.text, key))) return false;
   return holds(page.next.text, key) && !holds(page.place.via?.text ?? page.url, key);
 }

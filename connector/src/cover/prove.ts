@@ -9,7 +9,7 @@ import { lookForFlicker } from "./flicker.ts";
 import { REDATED } from "./sightings.ts";
 import type { Reading } from "./reading.ts";
 import { chainOf, secondRead } from "./second-read.ts";
-import { checksFor, isClosed } from "./stillness.ts";
+import { checksToProve, isClosed } from "./stillness.ts";
 import { readCutTies, walkTiesAgain } from "./ties.ts";
 
 /** So few seams can all repeat a row by chance, so their ties are looked into all the same. */
@@ -19,7 +19,7 @@ const SEAMS_THAT_SHOW_NO_HABIT = 3;
 async function closingByClock({ query, plan, stretch, trend, sightings }: Reading): Promise<Closing | undefined> {
   const { source } = query;
   if (!source.canSeek || source.scale?.settings.type !== "timestamp") return undefined;
-  const fromMs = (stretch.proven.at(-1) ?? stretch.steps[0]!).page.answeredMs;
+  const fromMs = stretch.withOrigin[0]!.page.answeredMs;
   const page = await (plan.isPart?.()
     ? writesSinceStart(query, plan.turn)
     : firstPageFrom(query, trend.cursors.falls ? Math.min(fromMs, Number(trend.highest ?? Infinity)) : fromMs));
@@ -48,7 +48,7 @@ async function compareCursors({ query, stretch }: Reading, earlier: Trace, page:
 async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
   const { query, stretch, scout } = reading;
   const { source } = query;
-  const { pages, needsClosing } = checksFor(reading);
+  const { pages, needsClosing } = checksToProve(reading);
   const isLast = stretch.last!.page.end !== undefined;
   const witnessAs = (trace: Trace): Page | undefined => scout.witnesses.find((witness) => witness === trace);
   const reread = (trace: Trace): Promise<Page | undefined> =>

@@ -43,16 +43,14 @@ function placeBefore({ query, stretch }: Reading, place: Place, pages: number): 
     const isInside = stream.pagination.type === "page" ? index > 0 : offset > 0;
     return isInside ? { index: Math.max(1, index), offset: Math.max(0, offset) } : FIRST;
   }
-  return [...stretch.proven, ...stretch.steps].find(({ page }) => page.place.index === index)?.page.place ?? FIRST;
+  return stretch.stepAt(index)?.page.place ?? FIRST;
 }
 
 /** Rows without a key are known only by their bytes. If those flicker, no second read can tell more than the first. */
 async function isUnprovable({ query, stretch }: Reading, page: Page): Promise<boolean> {
   const { source } = query;
   if (source.identity.isKeyed) return false;
-  const earlier = [...stretch.proven, ...stretch.steps].find(
-    (step) => step.page.place.index === page.place.index,
-  )?.page;
+  const earlier = stretch.stepAt(page.place.index)?.page;
   const mayFlicker = (trace: Trace): boolean =>
     trace.signature !== page.signature && String(trace.cursors) === String(page.cursors);
   if (earlier && mayFlicker(earlier)) await lookForFlicker(query, page);
@@ -61,7 +59,7 @@ async function isUnprovable({ query, stretch }: Reading, page: Page): Promise<bo
 
 /** A row that comes twice may have been pushed along by one that jumped back, as far as the start of its tie. */
 export function startOfTie({ stretch, trend }: Reading): Place {
-  const { page, tieStart } = stretch.proven.at(-1) ?? stretch.steps[0]!;
+  const { page, tieStart } = stretch.withOrigin[0]!;
   const isSorted = trend.cursors.rises || trend.cursors.falls;
   const start = isSorted ? tieStart : page.place.index <= MOST_PAGES_A_STRETCH ? FIRST : stretch.proven[0]!.page.place;
   return { ...start, overlaps: false, offset: start.offset - (start.overlaps ? 1 : 0) };
@@ -87,7 +85,7 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
   const { stretch, query, trend } = reading;
   const { source } = query;
   const lastIndex = stretch.last!.page.place.index;
-  const origin = (stretch.proven.at(-1) ?? stretch.steps[0]!).page.place;
+  const origin = stretch.withOrigin[0]!.page.place;
   // Repeats are looked into even if the chain is whole, since rows that change places show only in a second pass.
   const hasStrays =
     stretch.shortfall.rows > 0 || (stretch.hasStrays && stretch.steps.some(({ unexplained }) => unexplained > 0));

@@ -13,6 +13,8 @@ const PAGES_PAST_THE_HORIZON = 2;
 /** Hidden rows can make an offset creep through the same rows for a while. */
 const MOST_FRUITLESS_PAGES = 1000;
 const FRUITLESS_PAGES_TO_DOUBT = 4;
+/** A stale total catches up in one jump, while one that follows a flood of inserts rises again and again. */
+const RISES_THAT_SHOW_A_FLOOD = 3;
 /** A few pages of fresh rows are usual on a busy list, and not worth a pause. */
 const FRESH_PAGES_TO_WAIT = 8;
 
@@ -24,6 +26,12 @@ export class Spending {
   /** The fresh rows that the walk has come to were added at the end of the list, and not edited where they stand. */
   #isAppended = false;
   #firstTotal: number | undefined;
+  #highestTotal = 0;
+  /** How often the total has risen since the walk passed the first one. */
+  #rises = 0;
+  /** The latest page lies past the place where the list ended, and its rows are older than a write could make them. */
+  #isBackdated = false;
+  #highest = -Infinity;
   #trustsTimes: boolean | undefined;
   #lastTimeMs = Infinity;
   #fruitlessPages = 0;
@@ -42,6 +50,8 @@ export class Spending {
     if (plan.isLook && isSpent) return "spent";
     if (this.#pagesPastHorizon <= PAGES_PAST_THE_HORIZON) return undefined;
     if (source.stream.incremental.type === "token") return source.pagesBySyncToken ? "horizon" : undefined;
+    // In a list that ascends, no floor can pass the rows that are left, however old they look.
+    if (this.#isBackdated) return trend.cursors.rises ? "horizon" : undefined;
     const hasOlderRowsAhead =
       source.isTimed && scout.witnesses.some(({ cursors }) => cursors.some((cursor) => source.clock.isOld(cursor)));
     if (!trend.growsAtEnd || hasOlderRowsAhead) return undefined;
@@ -59,7 +69,8 @@ export class Spending {
     if (!isLate && page.count > 0 && this.freshPages === FRESH_PAGES_TO_WAIT) await this.#outwaitFirstSecond(page);
     if (isLate && isFruitful) this.#pagesInDoubt += 1;
     const isNeeded = !isLate && (isFruitful || this.#reading.isStill);
-    const settlesDoubt = isFruitful && !plan.isLook && source.isTimed && source.clock.isOld(page.highest);
+    const settlesDoubt =
+      isFruitful && !plan.isLook && !this.#isBackdated && source.isTimed && source.clock.isOld(page.highest);
     if (isNeeded && !plan.isLook) source.requests.plain += 1;
     if (settlesDoubt) {
       source.requests.plain += this.#pagesInDoubt;
@@ -81,14 +92,12 @@ export class Spending {
     // Once the list is known to be written to, a row of the first second is more likely new than not.
     const isNew =
       mayBeNew && (!isStill || scout.isGrowing || times.every((time) => clock.isNew(time, page.answeredMs)));
-    // A total that the walk has outrun was stale, and says nothing of where the list ended.
-    if (page.total === this.#firstTotal && page.count > 0 && page.place.offset > page.total!)
-      this.#firstTotal = Infinity;
-    const firstTotal = (this.#firstTotal ??= page.total! > page.count ? page.total! : Infinity);
-    // A total may have grown only because it was stale, so a row's own time overrules it.
-    const isSettled = isTimed && page.highest! < query.source.settledMs;
-    const hasPassedEnd =
-      !isSettled && (scout.isPastHorizon || (page.total! > firstTotal && page.place.offset >= firstTotal));
+    const isBeyond = this.#isPastTotal(page) || scout.isPastHorizon;
+    const isOld = isTimed && clock.isOld(page.highest);
+    // Writes further up push old rows past the end. New ones can look old too, by another clock, but then each is the newest yet.
+    const hasPassedEnd = isBeyond && !(isOld && page.highest! < this.#highest);
+    this.#isBackdated = hasPassedEnd && isOld;
+    this.#highest = Number(trend.highest ?? -Infinity);
     // One bulk edit gives its rows one time, while a stream of inserts makes each page newer than the one before.
     const isNewer = Number(times.at(-1)) > this.#lastTimeMs;
     this.#isAppended = hasPassedEnd || (isNewer && (this.#isAppended || this.#pagesPastHorizon === 0));
@@ -97,6 +106,14 @@ export class Spending {
     const isPastHorizon = hasPassedEnd || (isNew && !trend.cursors.hasFallen);
     this.#pagesPastHorizon = isPastHorizon ? this.#pagesPastHorizon + 1 : 0;
     return hasPassedEnd || isNew;
+  }
+
+  #isPastTotal({ total = 0, count, place }: Page): boolean {
+    this.#firstTotal ??= total > count ? total : Infinity;
+    const hasRisen = total > this.#highestTotal && place.offset >= this.#firstTotal;
+    this.#highestTotal = Math.max(this.#highestTotal, total);
+    this.#rises += Number(hasRisen);
+    return hasRisen || this.#rises >= RISES_THAT_SHOW_A_FLOOD;
   }
 
   /** Rows of the read's first second may be old or new. If nothing else shows where the list ended, later ones must. */

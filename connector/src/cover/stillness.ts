@@ -9,7 +9,7 @@ import type { Reading } from "./reading.ts";
  * Opaque tokens cannot be watched from ahead, and reading every page again would double the cost of a long list. So its
  * first pages are all read again, and of the others a share that keeps a read within 5% or 10% of a plain client's.
  */
-const SPOT_CHECKS = { withTotal: { allUpTo: 6, share: 0.03 }, without: { allUpTo: 20, share: 0.08 } };
+const SPOT_CHECKS = { withTotal: { allUpTo: 10, share: 0.03 }, without: { allUpTo: 20, share: 0.08 } };
 /** A few pages are enough to tell a shift from rows that always come twice. */
 const MOST_REPEATS_CHECKED = 2;
 
@@ -42,7 +42,7 @@ export function spread<T>(items: T[], count: number): T[] {
 export function checksFor(reading: Reading): Checks {
   const { stretch, scout, query, trend } = reading;
   const { canSeek, scale } = query.source;
-  const all = [...stretch.proven.slice(-1), ...stretch.steps];
+  const all = stretch.withOrigin;
   const seams = all.slice(1).map((after, index): [Step, Step] => [all[index]!, after]);
   const open = seams.filter(([, after]) => after.isOpen);
   // A page that reads the same before and after the next one was read proves the seam between them.
@@ -58,7 +58,8 @@ export function checksFor(reading: Reading): Checks {
   const sampled = unwatched.filter(isSampled);
   // Where a total has been seen to follow the filter, it shows any delete, and the closing request any other write.
   const isTotalEnough = isPart && hasTotal && scale?.settings.type === "timestamp";
-  const samples = isTotalEnough ? [] : spread(sampled, sampled.length * share);
+  const isWholeList = end !== undefined && all[0]!.page.place.index === 0;
+  const samples = isTotalEnough ? [] : spread(sampled, Math.max(sampled.length * share, isWholeList ? allUpTo : 0));
   const checked = [...unwatched.filter((seam) => !isSampled(seam)), ...samples];
   const repeating = seams
     .filter(([, after]) => after.unexplained > 0)
@@ -74,6 +75,16 @@ export function checksFor(reading: Reading): Checks {
   const needsClosing =
     sampled.length > 0 || (isWatched && (isLast || mayMissEdits(reading) || (mayCancel && !trend.growsAtFront)));
   return { pages: [...pages], needsClosing };
+}
+
+/** The same, but every page is read again if a closing request is needed and the server has no filter to answer it. */
+export function checksToProve(reading: Reading): Checks {
+  const { stretch, query } = reading;
+  const { canSeek, scale } = query.source;
+  const checks = checksFor(reading);
+  const canAsk = canSeek && (stretch.last!.page.end !== undefined || scale?.settings.type === "timestamp");
+  if (!checks.needsClosing || canAsk || isClosed(reading, undefined)) return checks;
+  return { pages: stretch.withOrigin.map(({ page }) => page), needsClosing: false };
 }
 
 /** Without a filter that answers, a list whose new rows could land anywhere must be read twice, unless a total held. */

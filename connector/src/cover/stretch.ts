@@ -72,6 +72,15 @@ export class Stretch {
     return this.steps.at(-1) ?? this.proven.at(-1);
   }
 
+  /** Its steps, after the last proven one. */
+  get withOrigin(): Step[] {
+    return [...this.proven.slice(-1), ...this.steps];
+  }
+
+  stepAt(index: number): Step | undefined {
+    return [...this.proven, ...this.steps].find(({ page }) => page.place.index === index);
+  }
+
   get isKeyset(): boolean {
     return this.#leadsOnByKey;
   }

@@ -42,7 +42,7 @@ export async function* readCutTies(reading: Reading, chain?: Chain): AsyncGenera
   const { query, stretch, trend } = reading;
   const { source } = query;
   if (!trend.cursors.rises && !trend.cursors.falls) return false;
-  const steps = [...stretch.proven.slice(-1), ...stretch.steps].filter(({ page }) => page.count > 0);
+  const steps = stretch.withOrigin.filter(({ page }) => page.count > 0);
   let page: Page | undefined;
   for (const [before, { page: after, unexplained, isOpen }] of steps.slice(1).entries()) {
     const ties = new Set([steps[before]!.page.cursors.at(-1), after.cursors[0]]);

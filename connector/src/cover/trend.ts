@@ -11,6 +11,9 @@ const ROWS_THAT_VERIFY_ALONE = 5000;
 /** A list that is sorted by something else first would hardly lack all other rows over the span of this many. */
 const ROWS_TO_OVERLAP = 16;
 
+/** A few keys of each page can rise by chance, but hardly this many in a row. */
+const KEYS_OF_THE_FIRST_PAGE = 32;
+
 /** Which ways a sequence of numbers has gone. */
 class Direction {
   hasRisen = false;
@@ -71,7 +74,11 @@ export class Trend {
   async observe(page: Page, previous: Trace | undefined, hasMoved: boolean): Promise<boolean> {
     const { source } = this.#query;
     const { rows, cursors } = page;
-    const sample = source.identity.isKeyed ? [rows[0], rows[rows.length >> 1], rows.at(-1)] : [];
+    const spaced =
+      this.#pages === 0
+        ? [...rows.slice(0, KEYS_OF_THE_FIRST_PAGE), rows.at(-1)]
+        : [rows[0], rows[rows.length >> 1], rows.at(-1)];
+    const sample = source.identity.isKeyed ? spaced : [];
     const keys = sample
       .map((row) => Number(row && source.identity.key(row)?.replaceAll('"', "")))
       .filter(Number.isFinite);

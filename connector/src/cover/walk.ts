@@ -2,11 +2,12 @@
 import { HttpStatusError } from "../http/errors.ts";
 import { isRefusal, NO_CONTENT, tryPage } from "../pages/fetch.ts";
 import { emptyPage, FIRST, isScroll, tailOf, type End, type Page, type Place } from "../pages/page.ts";
-import { askedSize, isUsualSize } from "../pages/page-size.ts";
+import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
 import { isCounted, placeAfter, resizedRequestAt } from "../pages/paginator.ts";
 import { Prefetch } from "../pages/prefetch.ts";
 import type { Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
+import { Chase } from "./chase.ts";
 import { CutShort } from "./coverage.ts";
 import { capReached, lostScrollPage, refusedPage, repeatsPages, restartAsked } from "./failures.ts";
 
@@ -19,8 +20,6 @@ const MOST_EMPTY_PAGES_ON_A_HINT = 8;
 const MOST_REPEATS_UNDER_NEW_TOKENS = 10;
 /** The look for a clamped position may meet a passing fault, so it is made again if the page keeps repeating. */
 const REPEATS_TO_DOUBT_AGAIN = 5;
-/** Hidden rows make every page short, so only a few of a long run are read again. */
-const SHORT_PAGES_TO_DOUBT = [4, 8, 12, 50, 200, 1000];
 /** On smaller pages, an overlap would cost over a third more requests. */
 const FEWEST_ROWS_TO_OVERLAP = 4;
 
@@ -31,11 +30,6 @@ export interface Lookahead {
   readonly overlaps?: boolean;
   /** Called before each request, for the places to fetch along with it. */
   upcoming?(page: Page, next: Place): Promise<Place[]> | Place[];
-}
-
-/** The most positions that one response is known to span. */
-export function fullSize({ stream, facts }: Source): number {
-  return Math.max(facts.pageSize, askedSize(stream)?.size ?? 0);
 }
 
 /** How far a walk may have come by the end of a page. Hidden rows count against a cap, and only the pages show them. */
@@ -55,39 +49,30 @@ function holdSameRows(a: Page, b: Page): boolean {
   return String(Float64Array.from(a.marks).sort()) === String(Float64Array.from(b.marks).sort());
 }
 
-/** Whether a short page, read again, has taken in the rows that came after it. It was the last when it was first read. */
-function hasGrown({ facts }: Source, page: Page, again: Page, following: Page): boolean {
-  const beginsAlike = Array.from(page.marks).every((mark, index) => mark === again.marks[index]);
-  const holds = (mark: number | undefined): boolean => Array.prototype.includes.call(again.marks, mark);
-  // A page that takes in some of those rows and yet stays short has only lost a hidden row.
-  const takesFromNext =
-    again.count === facts.pageSize ? !facts.hidesRows || holds(following.marks[0]) : holds(tailOf(following));
-  return page.count > 0 && again.count > page.count && beginsAlike && takesFromNext;
-}
-
 class Walk {
   /** Under a wildcard, a cap may count rows where a place counts their groups. This is how many more rows were passed. */
   extraRows = 0;
   readonly #query: Query;
   readonly #source: Source;
   readonly #ahead: Lookahead;
+  readonly #chase: Chase;
   /** Each request with the rows that it brought, to notice tokens that go round in a circle. */
   readonly #visited = new Set<number>();
   #emptyPages = 0;
   #repeats = 0;
-  #shortPages = 0;
 
   constructor(query: Query, ahead: Lookahead) {
     this.#query = query;
     this.#source = query.source;
     this.#ahead = ahead;
+    this.#chase = new Chase(query);
   }
 
   async next(page: Page): Promise<Page> {
     const { stream } = this.#source;
     // An offset that counts groups in place of rows meets the same rows again, so those do not add up.
     if (stream.pagination.type !== "offset") this.extraRows += Math.max(0, page.rows.length - page.count);
-    const following = await this.#fetchAfter(page);
+    const following = await this.#pastStandstill(page, await this.#fetchAfter(page));
     const via = following.place.via?.text;
     // A scroll moves on with each request, so the page whose answer went missing would never come.
     if (following.isRepeated && via !== undefined && (via === page.place.via?.text || via === following.next?.text))
@@ -99,7 +84,7 @@ class Walk {
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     const end = isCounted(stream.pagination)
       ? await this.#endOfCounting(page, following)
-      : (this.#endOfFollowing(page, following) ?? (await this.#endOfChasing(page, following)));
+      : (this.#endOfFollowing(page, following) ?? (await this.#chase.endOfFollowing(page, following)));
     if (end) return emptyPage(following.place, following.answeredMs, end);
     if (this.#emptyPages > MOST_EMPTY_PAGES) throw repeatsPages(stream);
     return following;
@@ -124,6 +109,19 @@ class Walk {
     return prefetch
       .take(plain, place.overlaps ? [] : upcoming)
       .catch((error: unknown) => this.#afterRefusal(page, error));
+  }
+
+  /**
+   * An empty page that names its own token ends a scroll or a log, but a server that has run out of time answers so too.
+   * It is therefore asked for once more, and several times while the total speaks of more rows.
+   */
+  async #pastStandstill(before: Page, page: Page): Promise<Page> {
+    const isSure = before.count === 0 || this.#source.stream.incremental.type === "token";
+    let tries = page.total! > page.place.offset ? MOST_EMPTY_PAGES_ON_A_HINT : Number(!isSure);
+    let answer: Page | undefined = page;
+    while (answer?.count === 0 && isScroll(answer) && !answer.promisesMore && tries-- > 0)
+      answer = await tryPage(this.#query, page.place);
+    return answer ?? page;
   }
 
   #mayOverlap({ count, rows, memo, place }: Page): boolean {
@@ -180,30 +178,13 @@ class Walk {
     const { stream, facts } = this.#source;
     const isHinted = stream.pagination.more === undefined && following.place.offset >= (following.total ?? 0);
     if (isHinted && following.count === 0 && this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT) return "empty";
-    if (await this.#hasOnlyShifted(page, following)) return "shifted";
+    if (await this.#chase.hasOnlyShifted(page, following)) return "shifted";
     if (this.#repeats % REPEATS_TO_DOUBT_AGAIN === 1 && (await this.#isClamped(page))) {
       if (facts.pagingWorks || page.total === following.place.offset || (await this.#turnsPages(page)))
         return "repeated";
       throw repeatsPages(stream);
     }
-    if (this.#repeats > 0 || following.count === 0 || page.count >= facts.pageSize || facts.hidesRows) return undefined;
-    // Rows follow a short page. Either the server hides rows, or that page was the end of a list that is growing.
-    const again = page.promisesMore || page.memo ? undefined : await tryPage(this.#query, page.place);
-    if (again && hasGrown(this.#source, page, again, following)) return "grown";
-    if (!again || again.signature === page.signature) this.#source.learn({ hidesRows: true });
-    return undefined;
-  }
-
-  /** Rows that are added further up push the last ones along, so that an offset never comes to an empty page. */
-  async #hasOnlyShifted(page: Page, following: Page): Promise<boolean> {
-    const { pageSize, hidesRows } = this.#source.facts;
-    const areShort = page.count < pageSize && following.count < pageSize && !hidesRows && !following.promisesMore;
-    if (!areShort || following.count === 0 || page.memo || tailOf(following) !== tailOf(page)) return false;
-    if (((await tryPage(this.#query, page.place))?.count ?? 0) <= page.count) return false;
-    // Hidden rows make pages short too, and then others follow.
-    const { index, offset } = placeAfter(following);
-    const further = await tryPage(this.#query, { index, offset: offset + fullSize(this.#source) }, { isGuess: true });
-    return !further?.count || tailOf(further) === tailOf(page);
+    return this.#repeats > 0 ? undefined : this.#chase.endOfCounting(page, following);
   }
 
   /** Hidden rows or new ones can repeat a page for a while, but only a clamped position repeats it far ahead too. */
@@ -213,10 +194,10 @@ class Walk {
     const far = { index: place.index + 4, offset: place.offset + 4 * fullSize(this.#source) };
     const farPage = await tryPage(this.#query, far, { isGuess: true });
     // Where a far page is refused, the first of the two can show that no new rows have pushed it along. Under an offset
-    // it must be full, since hidden rows can repeat a short one.
+    // the repeats must span a full page, since hidden rows can repeat a short one.
     const isTelling =
       this.#source.stream.pagination.type === "page" ||
-      page.count >= (askedSize(this.#source.stream)?.size ?? Infinity);
+      page.count * this.#repeats >= (askedSize(this.#source.stream)?.size ?? Infinity);
     const other = farPage ?? (isTelling ? await tryPage(this.#query, place) : undefined);
     return other !== undefined && holdSameRows(page, other);
   }
@@ -231,18 +212,6 @@ class Walk {
     const second = { ...FIRST, index: 1, offset: 1 };
     const request = resizedRequestAt(this.#query, second, 1);
     return (await tryPage(this.#query, second, { request, isGuess: true }))?.marks[0] === marks[1];
-  }
-
-  /** Where only an empty page ends a list, a trickle of new rows would keep a walk at its end for ever. */
-  async #endOfChasing(page: Page, following: Page): Promise<End | undefined> {
-    const { stream } = this.#source;
-    const isShort = page.count < fullSize(this.#source) || (!askedSize(stream) && !isUsualSize(page.count));
-    const mayStop =
-      !isScroll(following) && !page.memo && (stream.incremental.type !== "token" || page.syncToken !== undefined);
-    this.#shortPages = isShort && mayStop ? this.#shortPages + 1 : 0;
-    if (!SHORT_PAGES_TO_DOUBT.includes(this.#shortPages)) return undefined;
-    const again = await tryPage(this.#query, page.place);
-    return again && hasGrown(this.#source, page, again, following) ? "grown" : undefined;
   }
 
   /** A token that never changes is a scroll as long as it brings other rows each time. */

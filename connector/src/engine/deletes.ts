@@ -34,6 +34,7 @@ export class Sweep {
   /** By `_parent_id`. */
   readonly listed = new Set<string | undefined>();
   readonly skipped = new Set<string | undefined>();
+  readonly covered = new Set<string | undefined>();
   readonly #rowCounts = new Map<string | undefined, number>();
 
   count(partition: Partition, { page, repeats }: Rows): void {
@@ -56,13 +57,19 @@ export class Sweep {
     this.isAtomic &&= verdict.isAtomic && parentId === undefined;
     this.isNarrowed ||= verdict.isNarrowed;
     // Beyond the horizon lie only new rows, and those that an edit has moved there.
-    this.isCutOff ||=
-      verdict.end === "spent" || (isEditAtEnd && (verdict.end === "horizon" || verdict.end === "grown"));
+    const isCutOff = verdict.end === "spent" || (isEditAtEnd && (verdict.end === "horizon" || verdict.end === "grown"));
+    this.isCutOff ||= isCutOff;
+    if (verdict.isProven && !isCutOff) this.covered.add(parentId);
   }
 }
 
 export function coversAll(sweeps: readonly Sweep[]): boolean {
   return sweeps.some(({ isProven, isCutOff }) => isProven && !isCutOff);
+}
+
+/** Whether some sweep has covered the list in which a key would stand. */
+function covers(sweeps: readonly Sweep[], key: string): boolean {
+  return coversAll(sweeps) || sweeps.some(({ covered }) => covered.has(parentIdOf(key)));
 }
 
 export class Deletes {
@@ -75,6 +82,7 @@ export class Deletes {
   readonly #table: KeyTable;
   readonly #newest: Newest | undefined;
   readonly #earlierSuspects: Set<string>;
+  readonly #parentsWithSuspects: Set<string>;
   readonly #hasOtherParents: boolean;
   readonly #isResumed: boolean;
 
@@ -83,6 +91,7 @@ export class Deletes {
     this.#settings = settings;
     this.#table = table!;
     this.#earlierSuspects = new Set(saved.suspects?.split("\n"));
+    this.#parentsWithSuspects = this.parentsOf([...this.#earlierSuspects]);
     this.#hasOtherParents =
       saved.parentQuery !== undefined && saved.parentQuery !== parentsFingerprintOf(source.stream);
     this.#newest = newest;
@@ -115,8 +124,12 @@ export class Deletes {
   /** Whether some missing row could not be deleted on the strength of these sweeps alone. */
   needsLook(sweeps: readonly Sweep[]): boolean {
     // A row may have come back behind the bookmark of a scan that was interrupted.
-    const isCovered = coversAll(sweeps) && !this.#isResumed;
-    return this.missing(sweeps).some((key) => !isCovered || !this.#earlierSuspects.has(key));
+    return this.missing(sweeps).some((key) => this.#isResumed || !this.#isConfirmed(sweeps, key));
+  }
+
+  /** A scan can settle such a parent's suspects only if it proves that parent's list. */
+  hasSuspectsIn({ parentId }: Partition): boolean {
+    return parentId !== undefined && this.#parentsWithSuspects.has(parentId);
   }
 
   parentsOf(keys: readonly string[]): Set<string> {
@@ -129,11 +142,16 @@ export class Deletes {
    */
   confirm(sweeps: readonly Sweep[], isSettled: boolean): string[] {
     const missing = this.missing(sweeps);
-    const isCovered = coversAll(sweeps);
-    const earlier = this.#earlierSuspects;
-    const gone = isSettled ? missing : missing.filter((key) => isCovered && earlier.has(key));
-    this.suspects = isSettled ? [] : missing.filter((key) => isCovered !== earlier.has(key));
-    invariant(3, gone.length === 0 || isCovered, "a row would be deleted after an unproven scan");
+    const isGone = (key: string): boolean => isSettled || this.#isConfirmed(sweeps, key);
+    // A scan that was cut off lacks all the rows that it did not come to.
+    const wasPassed = (key: string): boolean => !sweeps[0]!.isCutOff || covers(sweeps, key);
+    const gone = missing.filter(isGone);
+    this.suspects = missing.filter((key) => !isGone(key) && (wasPassed(key) || this.#earlierSuspects.has(key)));
+    invariant(
+      3,
+      gone.every((key) => covers(sweeps, key)),
+      "a row would be deleted after an unproven scan",
+    );
     const known = this.#table.knownAtStart;
     if (missing.length > known / 2 && !this.#settings.allowMassDelete) {
       const problem = `the full scan lacks ${missing.length} of the ${known} known rows, so none was deleted.`;
@@ -143,6 +161,10 @@ export class Deletes {
       return [];
     }
     return gone;
+  }
+
+  #isConfirmed(sweeps: readonly Sweep[], key: string): boolean {
+    return this.#earlierSuspects.has(key) && covers(sweeps, key);
   }
 
   /** A query that was asked again from a cursor cannot show undated rows, so their absence proves nothing. */

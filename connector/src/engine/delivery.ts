@@ -97,6 +97,10 @@ export class Delivery {
     return { kind: "checkpoint", state };
   }
 
+  get hasUnsavedRows(): boolean {
+    return this.#rowsSinceCheckpoint > 0;
+  }
+
   get #isInOrder(): boolean {
     return this.#source.order === "ascending" && this.#source.facts.order === "verified";
   }
@@ -181,12 +185,7 @@ export class Delivery {
     const isWorthItsSize =
       !table || (this.#request.checkpointsKeys === true && this.#rowsSinceCheckpoint * 2 >= table.size);
     const { client } = this.#source.connection;
-    if (
-      this.hasProgress &&
-      !this.#ledger.isAllOrNothing &&
-      isWorthItsSize &&
-      (this.#rowsSinceCheckpoint > 0 || client.isRationed)
-    )
+    if (this.hasProgress && isWorthItsSize && (this.hasUnsavedRows || client.isRationed))
       yield this.save(this.#ledger.partial({ marksDone: client.isRationed }));
   }
 

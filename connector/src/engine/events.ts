@@ -15,10 +15,10 @@ export type ReadEvent =
   | { kind: "records"; records: readonly OutputRecord[]; total?: number }
   | { kind: "checkpoint"; state: SavedState }
   /**
-   * The saved state was of no use, so every row follows again. It comes first, unless `isWhole` is set: then a sync token
-   * has died, and a stored row that does not follow was deleted in the gap.
+   * The saved state was of no use, so every row follows again. If it is because a sync token has
+   * died, a stored row that does not follow was deleted in the gap.
    */
-  | { kind: "reread"; isWhole?: true };
+  | { kind: "reread" };
 
 export interface ReadContext {
   settings: Settings;

@@ -11,7 +11,7 @@ import type { ReadEvent, ReadRequest } from "./events.ts";
 import { Ledger } from "./ledger.ts";
 import type { Partition } from "./parents.ts";
 import type { PartitionPlan } from "./pass.ts";
-import { sealed, type StreamState } from "./state.ts";
+import type { StreamState } from "./state.ts";
 
 const TOMBSTONES_A_BATCH = 5000;
 const MOST_PAGES_TO_CATCH_UP = 3;
@@ -19,27 +19,22 @@ const MOST_PAGES_TO_CATCH_UP = 3;
 /** A saved sync token has died, and with it the word of any row that was deleted since. */
 class TokenExpired extends Error {}
 
-/** Where a read starts. One read may hand this to another, which follows at once. */
-export interface Sequel {
-  state: StreamState;
-  isAllOrNothing?: boolean;
-}
-
 export class IncrementalRead {
   readonly #source: Source;
   readonly #request: ReadRequest;
   readonly #ledger: Ledger;
   readonly #delivery: Delivery;
 
-  constructor(source: Source, request: ReadRequest, { state, isAllOrNothing = false }: Sequel, signal: AbortSignal) {
+  constructor(source: Source, request: ReadRequest, state: StreamState, signal: AbortSignal) {
     this.#source = source;
     this.#request = request;
     this.#ledger = new Ledger(source, state, request);
-    this.#ledger.isAllOrNothing = isAllOrNothing;
+
     this.#delivery = new Delivery(source, this.#ledger, request, signal);
   }
 
-  async *events(): AsyncGenerator<ReadEvent, Sequel | undefined> {
+  /** Returns a state if another read must follow at once from it. */
+  async *events(): AsyncGenerator<ReadEvent, StreamState | undefined> {
     const source = this.#source;
     const ledger = this.#ledger;
     const { saved, seen } = ledger;
@@ -55,7 +50,7 @@ export class IncrementalRead {
     try {
       yield* this.#lookForLateRows();
       const scan = yield* this.#delivery.pass({
-        plan: (partition) => this.#plan(partition),
+        plan: (partition) => this.#plan(partition, deletes),
         onTokenExpired,
         isOneByOne: saved.resume?.stretchPages !== undefined,
       });
@@ -63,17 +58,11 @@ export class IncrementalRead {
       else if (settings.type !== "reconcile") ledger.forgetMissingKeys();
       if (!failure) await this.#delivery.nameFlicker();
     } catch (error) {
-      if (error instanceof OrderRefuted) return { state: ledger.withoutOrder() };
+      if (error instanceof OrderRefuted) return ledger.withoutOrder();
       if (error instanceof TokenExpired) {
-        const isWhole = settings.type === "marker" && incremental.type === "token" && incremental.start === undefined;
-        if (isWhole) yield { kind: "reread", isWhole };
-        const forgotten = {
-          position: undefined,
-          parents: undefined,
-          hashes: undefined,
-          reconciledMs: undefined,
-        };
-        return { state: sealed({ ...ledger.afresh(), ...forgotten }), isAllOrNothing: isWhole };
+        const listsAll = settings.type === "marker" && incremental.type === "token" && incremental.start === undefined;
+        if (listsAll) yield { kind: "reread" };
+        return ledger.withoutTokens();
       }
       yield* this.#keepProgress(error);
       throw error;
@@ -91,7 +80,7 @@ export class IncrementalRead {
       !ledger.positions.isOverflowing &&
       seen.window.savedCount <= MOST_PAGES_TO_CATCH_UP * source.facts.pageSize;
     return bookmark !== undefined && stretchPages === undefined && isCheap && !source.facts.flickers
-      ? { state }
+      ? state
       : undefined;
   }
 
@@ -99,7 +88,7 @@ export class IncrementalRead {
     const source = this.#source;
     const ledger = this.#ledger;
     const { isRationed } = source.connection.client;
-    if (ledger.isAllOrNothing) return;
+
     // After a config error the read starts over, so that a mended config leaves no row behind.
     if (error instanceof ConnectorError && error.failureType === "config_error") {
       const isWorthSaving =
@@ -107,14 +96,14 @@ export class IncrementalRead {
       if (isWorthSaving || ledger.saved.resume || this.#delivery.hasSaved) yield this.#delivery.save(ledger.afresh());
       return;
     }
-    const { hasProgress, count } = this.#delivery;
-    // Parents that share a quota may all be left unfinished. The next sync must know to take them one at a time.
-    const hasMetQuota = isRationed && source.stream.parent !== undefined && (source.identity.isKeyed || count === 0);
+    const { hasProgress, hasUnsavedRows, count } = this.#delivery;
+    // The next sync must know of a quota even if this one got nowhere, so that it takes smaller steps.
+    const hasMetQuota = isRationed && (source.identity.isKeyed || !hasUnsavedRows);
     if (hasMetQuota || (hasProgress && (count > 0 || isRationed || !source.stream.parent)))
       yield this.#delivery.save(ledger.partial({ marksDone: isRationed, isCutByQuota: isRationed }));
   }
 
-  #plan(partition: Partition): PartitionPlan | undefined {
+  #plan(partition: Partition, deletes: Deletes | undefined): PartitionPlan | undefined {
     const source = this.#source;
     const { positions, memos, isScan, isScanDue, saved, seen } = this.#ledger;
     if (positions.passesOver(partition, !isScanDue)) return undefined;
@@ -141,6 +130,7 @@ export class IncrementalRead {
       owesProof: (isLonePage) => {
         if (this.#ledger.meetsEveryRow && partition.parentId === undefined && seen.table!.missing().length > 0)
           return true;
+        if (deletes?.hasSuspectsIn(partition)) return true;
         // Proving the lone pages of new parents would cost half as many requests again, and the next sync does it for nothing.
         if (isLonePage)
           return (

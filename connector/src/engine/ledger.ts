@@ -4,21 +4,18 @@ import { PageMemos } from "../pages/conditional.ts";
 import { NO_FACTS, type ServerFacts } from "../pages/facts.ts";
 import { askedSize } from "../pages/page-size.ts";
 import type { Source } from "../pages/source.ts";
-import type { Cursor } from "../progress/cursor.ts";
 import { packHashes } from "../records/hash.ts";
-import { packBookmark } from "./bookmark.ts";
 import type { ReadRequest } from "./events.ts";
 import { parentsFingerprintOf } from "./fingerprint.ts";
 import { Positions } from "./positions.ts";
 import { RecordMaker } from "./records.ts";
+import { placeIn, stretchPagesAfter } from "./resume.ts";
 import { Seen, WINDOW_ROWS } from "./seen.ts";
 import { emptyState, sealed, type Resume, type StreamState } from "./state.ts";
 
 /** Past this many parents, each takes the room of a row hash, to stay under 1 MB. */
 const PARENTS_WITH_ROOM = 33_000;
 const FEWEST_WINDOW_ROWS = 3000;
-/** A stretch may have to be read twice, and a run must first find its place, so it gets this share of a quota. */
-const STRETCHES_A_QUOTA = 4;
 /** The other facts are cheap to find out again, or may have been mended since. */
 const LASTING_FACTS = [
   "pageSize",
@@ -53,8 +50,6 @@ export class Ledger {
   /** This read meets every row, because a scan is due or because it must read the whole list anyway. */
   readonly isScan: boolean;
 
-  /** The consumer will delete whatever this read does not deliver, so no part of it may be saved on its own. */
-  isAllOrNothing = false;
   readonly #source: Source;
   readonly #windowRows: number;
   readonly #beganMs = Date.now();
@@ -156,6 +151,12 @@ export class Ledger {
     });
   }
 
+  /** For a feed whose sync token has died. Its keys stay, so that a scan can tell which rows were deleted since. */
+  withoutTokens(): StreamState {
+    const forgotten = { position: undefined, parents: undefined, hashes: undefined, reconciledMs: undefined };
+    return sealed({ ...this.afresh(), ...forgotten });
+  }
+
   /** Undoes every position that rested on an order, an earlier sync's included. */
   withoutOrder(): StreamState {
     const { stream, scale } = this.#source;
@@ -231,37 +232,17 @@ export class Ledger {
     };
   }
 
-  #resume({ marksDone, isCutByQuota }: Interruption): Resume | undefined {
+  #resume({ marksDone, isCutByQuota = false }: Interruption): Resume | undefined {
     const source = this.#source;
-    const { scale, stream, clock, requests } = source;
     const earlier = this.saved.resume;
-    if (stream.parent && !marksDone && !earlier) return undefined;
-    const common = {
-      isScan: this.isScanDue,
-      endMs: clock.endMs,
-      met: this.meetsEveryRow ? this.seen.table?.saveMet() : undefined,
-      stretchPages: isCutByQuota ? Math.max(2, Math.floor(requests.all / STRETCHES_A_QUOTA)) : earlier?.stretchPages,
-    };
+    if (source.stream.parent && !marksDone && !earlier) return undefined;
     const track = this.positions.tracks.find(({ isComplete, bookmark, resume }) => !isComplete && (bookmark ?? resume));
-    if (!track) return common;
-    const { frontier, pendingToken, bookmark, resume, partition, forgottenThrough } = track;
-    const textOf = (cursor: Cursor | undefined): string | undefined =>
-      cursor === undefined ? undefined : scale?.toText(cursor);
-    // Reading every page twice would use up the next quota, so a sample must do there, as it does in a long list.
-    const reached = isCutByQuota || !bookmark?.reached?.isSampled ? bookmark?.reached : undefined;
-    const seeksLateRows = source.order === "ascending" && source.canSeek && !stream.parent;
-    const needsCeiling = scale !== undefined && !(seeksLateRows && scale.settings.type === "id");
     return {
-      ...common,
-      partition: partition.id,
-      highest: textOf(frontier?.highest),
-      bookmark: bookmark ? packBookmark(source, { ...bookmark, reached }) : resume?.bookmark,
-      ceiling: resume?.ceiling ?? (needsCeiling ? (textOf(frontier?.ceiling) ?? "") : undefined),
-      lateFrom:
-        seeksLateRows && (forgottenThrough === undefined || forgottenThrough < frontier!.finalFloor!)
-          ? (textOf(frontier?.finalFloor) ?? resume?.lateFrom)
-          : undefined,
-      token: pendingToken,
+      isScan: this.isScanDue,
+      endMs: source.clock.endMs,
+      met: this.meetsEveryRow ? this.seen.table?.saveMet() : undefined,
+      stretchPages: isCutByQuota ? stretchPagesAfter(source, track) : earlier?.stretchPages,
+      ...(track && placeIn(source, track, isCutByQuota)),
     };
   }
 

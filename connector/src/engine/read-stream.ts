@@ -7,12 +7,12 @@ import { streamError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { scaleOf } from "../progress/cursor.ts";
 import type { ReadContext, ReadEvent, ReadRequest } from "./events.ts";
-import { IncrementalRead, type Sequel } from "./incremental-read.ts";
+import { IncrementalRead } from "./incremental-read.ts";
 import { openSource } from "./open-source.ts";
 import { readPass, type PartitionPlan } from "./pass.ts";
 import { RecordMaker } from "./records.ts";
 import { wantedRows } from "./seen.ts";
-import { emptyState, openState, sealed } from "./state.ts";
+import { emptyState, openState, sealed, type StreamState } from "./state.ts";
 
 async function* readWhole(source: Source, signal: AbortSignal): AsyncGenerator<ReadEvent> {
   const { scale, stream } = source;
@@ -86,6 +86,6 @@ export async function* readStream(context: ReadContext, request: ReadRequest): A
     reporter.log("WARN", `Stream "${stream.name}": ${opened.fault}, so every row is read again from the start.`);
     yield { kind: "reread" };
   }
-  for (let next: Sequel | undefined = { state: opened.state }; next;)
+  for (let next: StreamState | undefined = opened.state; next;)
     next = yield* new IncrementalRead(await openSource(context, stream), request, next, signal).events();
 }

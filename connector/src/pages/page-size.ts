@@ -1,6 +1,7 @@
 // What a config, or a count of rows, says of a page's size.
 import { parametersOf } from "../config/query.ts";
 import type { Stream } from "../config/settings.ts";
+import type { Source } from "./source.ts";
 
 const SIZE_PARAMETER =
   /^[_$]?((per|page|max|results?_?per|items_?per)[-_.[]?(page|size|limit|results|items|count)\]?|limit|size|count|top|take|rows)$/i;
@@ -17,6 +18,11 @@ export function askedSize({
   if (sizeParam && size) return { name: sizeParam, size };
   const found = parametersOf(url).find(({ name, value }) => isSizeParameter(name) && /^[1-9]\d*$/.test(value));
   return found && { name: found.name, size: Number(found.value) };
+}
+
+/** The most positions that one response is known to span. */
+export function fullSize({ stream, facts }: Source): number {
+  return Math.max(facts.pageSize, askedSize(stream)?.size ?? 0);
 }
 
 /** Servers choose such numbers for their page sizes, so a response of that many rows may be a full page. */
