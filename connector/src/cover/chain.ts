@@ -34,8 +34,10 @@ function confirms(earlier: Seam, { pass, before, after }: Seam): boolean {
 }
 
 export class Chain {
-  /** Two unchanged rows have come in both orders, or one on the same two pages in two passes. No write does that. */
-  isUnstable = false;
+  /** Two unchanged rows have come in both orders. No write does that, but ties that change places do. */
+  isShuffled = false;
+  /** A row has come on the same two pages in two passes. Such ties do that too, and so do replicas that take turns. */
+  repeatsAlike = false;
   readonly #source: Source;
   readonly #mindsRepeats: boolean;
   /** A union-find forest of links. Each page is one link. */
@@ -130,11 +132,11 @@ export class Chain {
       if (!identity.isKeyed || !(earlier.hash === hash || facts.flickers)) continue;
       if (this.#mindsRepeats && earlier.pass === this.#pass && !place.overlaps) {
         const repeat = `${mark} on ${earlier.page} ${place.index}`;
-        this.isUnstable ||= (this.#repeats.get(repeat) ?? this.#pass) < this.#pass;
+        this.repeatsAlike ||= (this.#repeats.get(repeat) ?? this.#pass) < this.#pass;
         this.#repeats.set(repeat, this.#pass);
       }
       if (earlier.hash !== hash && !isTimed) continue;
-      this.isUnstable ||= earlier.index < (lastIndexes.get(earlier.link) ?? -1);
+      this.isShuffled ||= earlier.index < (lastIndexes.get(earlier.link) ?? -1);
       lastIndexes.set(earlier.link, earlier.index);
     }
   }

@@ -15,6 +15,9 @@ import { readCutTies, walkTiesAgain } from "./ties.ts";
 /** So few seams can all repeat a row by chance, so their ties are looked into all the same. */
 const SEAMS_THAT_SHOW_NO_HABIT = 3;
 
+/** If one of these has changed, reading the others again would only take requests from the second read. */
+const PAGES_READ_AGAIN_AT_FIRST = 12;
+
 /** Before the end of a list, the highest cursor is not known yet, so the server's clock stands in for it. */
 async function closingByClock({ query, plan, stretch, trend, sightings }: Reading): Promise<Closing | undefined> {
   const { source } = query;
@@ -45,20 +48,14 @@ async function compareCursors({ query, stretch }: Reading, earlier: Trace, page:
     await lookForFlicker(query, page);
 }
 
-async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
-  const { query, stretch, scout } = reading;
+async function* readTheSame(reading: Reading, pages: Trace[]): AsyncGenerator<Rows, boolean> {
+  const { query, scout } = reading;
   const { source } = query;
-  const { pages, needsClosing } = checksToProve(reading);
-  const isLast = stretch.last!.page.end !== undefined;
   const witnessAs = (trace: Trace): Page | undefined => scout.witnesses.find((witness) => witness === trace);
   const reread = (trace: Trace): Promise<Page | undefined> =>
     tryPage(query, trace.place, { isConditional: trace.memo !== undefined, earlier: witnessAs(trace) });
-  const [again, closing] = await Promise.all([
-    Promise.all(pages.map(reread)),
-    needsClosing ? (isLast ? reading.closing() : closingByClock(reading)) : undefined,
-  ]);
-  let isStill = !needsClosing || isClosed(reading, closing);
-  for (const [index, page] of again.entries()) {
+  let isStill = true;
+  for (const [index, page] of (await Promise.all(pages.map(reread))).entries()) {
     const trace = pages[index]!;
     // Some tokens work only once, and their refusal says nothing of the list.
     if (!page) isStill &&= !isCounted(source.stream.pagination);
@@ -73,6 +70,18 @@ async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
   return isStill;
 }
 
+async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
+  const { pages, needsClosing } = checksToProve(reading);
+  const isLast = reading.stretch.last!.page.end !== undefined;
+  const closing = needsClosing ? (isLast ? reading.closing() : closingByClock(reading)) : undefined;
+  // Its failure is thrown below, unless a page has failed first.
+  closing?.catch(() => undefined);
+  const [first, rest] = [pages.slice(0, PAGES_READ_AGAIN_AT_FIRST), pages.slice(PAGES_READ_AGAIN_AT_FIRST)];
+  const isSame = (yield* readTheSame(reading, first)) && (yield* readTheSame(reading, rest));
+  const answer = await closing;
+  return isSame && (!needsClosing || isClosed(reading, answer));
+}
+
 /** No two reads of nameless rows agree, so all that can be asked is that no time or total has shown a write. */
 function unlessWritten({ stretch, query }: Reading): Error | undefined {
   return stretch.hasSeenWrite ? tooBusy(query.source.stream) : undefined;
@@ -83,9 +92,10 @@ async function* proveMoved(reading: Reading): AsyncGenerator<Rows, Error | undef
   const { source } = reading.query;
   const chain = chainOf(reading);
   if (!source.facts.hasUnstableTies) {
+    const hasRepeats = reading.stretch.shortfall.rows > 0;
     if (yield* secondRead(reading, chain, true)) return undefined;
     if (source.isNameless) return unlessWritten(reading);
-    if (!chain.isUnstable) return tooBusy(source.stream);
+    if (!chain.isShuffled && !(chain.repeatsAlike && hasRepeats)) return tooBusy(source.stream);
     source.learn({ hasUnstableTies: true });
   }
   if ((yield* readCutTies(reading, chain)) && (yield* secondRead(reading, chain, false))) return undefined;

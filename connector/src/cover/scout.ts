@@ -8,6 +8,7 @@ import { isCounted } from "../pages/paginator.ts";
 import { writtenTimes } from "../pages/row-times.ts";
 import { linkedController, Prefetch } from "../pages/prefetch.ts";
 import type { Query } from "../pages/query.ts";
+import type { Source } from "../pages/source.ts";
 import type { Plan } from "./coverage.ts";
 import { MOST_PAGES_A_STRETCH } from "./stretch.ts";
 import type { Lookahead } from "./walk.ts";
@@ -23,6 +24,13 @@ const PAGES_NOT_WORTH_A_SEARCH = 3;
 const PATIENCE = { ms: 2500, responses: 20 };
 /** A read that has brought nothing new needs no proof, and most such reads are over within these pages. */
 const MOST_IDLE_PAGES_UNWATCHED = 8;
+
+/** After a short page, the list most likely ends. If rows are hidden instead, only offsets cannot be guessed. */
+export function guessAhead({ stream: { pagination }, facts }: Source, page: Page, next: Place): Guess | undefined {
+  const isUncertain =
+    isCounted(pagination) && (facts.hidesRows ? pagination.type === "offset" : page.count < facts.pageSize);
+  return isUncertain ? undefined : guessFrom(pagination, page, next.overlaps);
+}
 
 /** The places after `next` up to an index, as many as may be in flight. */
 export function placesAhead({ source }: Query, guess: Guess, page: Page, lastIndex: number, most = Infinity): Place[] {
@@ -114,10 +122,7 @@ export class Scout implements Lookahead {
 
   async upcoming(page: Page, next: Place): Promise<Place[]> {
     const { stream, facts } = this.#query.source;
-    // After a short page, the list most likely ends. If rows are hidden instead, no offset can be guessed.
-    const isUncertain =
-      isCounted(stream.pagination) &&
-      (facts.hidesRows ? stream.pagination.type === "offset" : page.count < facts.pageSize);
+
     // Once a second page has shown the first to be full, offsets begin to overlap, which would spoil any guess made now.
     const mayOverlapSoon =
       stream.pagination.type === "offset" &&
@@ -126,11 +131,7 @@ export class Scout implements Lookahead {
       !next.overlaps &&
       !facts.pagingWorks;
     const guess =
-      !this.#plan.isSample &&
-      !mayOverlapSoon &&
-      !this.isKeyset &&
-      !isUncertain &&
-      guessFrom(stream.pagination, page, next.overlaps);
+      !this.#plan.isSample && !mayOverlapSoon && !this.isKeyset && guessAhead(this.#query.source, page, next);
     if (!guess) return [];
     await this.#lookAtHorizon(page);
     const byTotal = this.#lastIndexByTotal(page, next);

@@ -1,7 +1,7 @@
 // The proof by second read, for a stretch during which the list moved. It is walked again, and any seam that is still
 // open after that is walked once more, until a chain of pages leads from the proven ones to the stretch's last.
 import { fetchPage, tryPage } from "../pages/fetch.ts";
-import { guessFrom } from "../pages/guess.ts";
+
 import { FIRST, type Page, type Place, type Trace } from "../pages/page.ts";
 import { isCounted } from "../pages/paginator.ts";
 import { Prefetch } from "../pages/prefetch.ts";
@@ -10,7 +10,7 @@ import { CutShort, type Rows } from "./coverage.ts";
 import { lookForFlicker } from "./flicker.ts";
 import { leadsOnByKey } from "./keyset.ts";
 import type { Reading } from "./reading.ts";
-import { placesAhead } from "./scout.ts";
+import { guessAhead, placesAhead } from "./scout.ts";
 import { MOST_PAGES_A_STRETCH } from "./stretch.ts";
 import { walk } from "./walk.ts";
 
@@ -25,7 +25,7 @@ export async function* walkAgain(
   // A server that now refuses even the first page has a complaint that the user should hear.
   const first = await (from.index === 0 ? fetchPage : tryPage)(query, from);
   const upcoming = (page: Page, next: Place): Place[] => {
-    const guess = guessFrom(source.stream.pagination, page, next.overlaps);
+    const guess = guessAhead(source, page, next);
     const most = Math.min(page.place.index - from.index, source.requestsLeft / 2);
     return guess ? placesAhead(query, guess, page, lastIndex, most) : [];
   };
@@ -67,10 +67,8 @@ export function startOfTie({ stretch, trend }: Reading): Place {
 
 /** The pages of the stretch, as far as they are known to hold together. */
 export function chainOf({ stretch, query }: Reading): Chain {
-  const chain = new Chain(
-    query.source,
-    stretch.shortfall.rows > 0 && !stretch.repeatsByHabit && !query.source.facts.hidesRows,
-  );
+  const hasGroups = stretch.steps.some(({ page }) => !page.memo && page.marks.length !== page.count);
+  const chain = new Chain(query.source, !stretch.repeatsByHabit && !query.source.facts.hidesRows && !hasGroups);
   for (const { page } of stretch.proven) chain.add(page, "origin");
   const links = stretch.steps.map(({ page, isOpen }) => chain.add(page, isOpen ? undefined : "previous"));
   if (!stretch.last!.page.end) chain.aimAt(links.at(-1)!);
@@ -107,7 +105,7 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
       const isReached = chain.reaches(chain.add(page, joins));
       joins = leadsOnByKey(source, page) ? "previous" : undefined;
       yield reading.rowsReadAgain(page);
-      if (mindsTies && chain.isUnstable) return false;
+      if (mindsTies && (chain.isShuffled || chain.repeatsAlike)) return false;
       if (isReached && page.count > 0) reached = page.place;
       const isDone = chain.reaches() && (!hasRepeats || page.place.index >= lastIndex);
       unreached = isReached || isApproaching || hasRepeats ? 0 : unreached + 1;

@@ -98,7 +98,8 @@ export class IncrementalRead {
     }
     const { hasProgress, hasUnsavedRows, count } = this.#delivery;
     // The next sync must know of a quota even if this one got nowhere, so that it takes smaller steps.
-    const hasMetQuota = isRationed && (source.identity.isKeyed || !hasUnsavedRows);
+    const mayBeStuck = source.stream.parent !== undefined || ledger.saved.resume !== undefined;
+    const hasMetQuota = isRationed && mayBeStuck && (source.identity.isKeyed || !hasUnsavedRows);
     if (hasMetQuota || (hasProgress && (count > 0 || isRationed || !source.stream.parent)))
       yield this.#delivery.save(ledger.partial({ marksDone: isRationed, isCutByQuota: isRationed }));
   }

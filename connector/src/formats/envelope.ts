@@ -11,6 +11,9 @@ const DEEPEST_SEARCHED = 7;
 const ABOUT_RESPONSE =
   /meta|pagin|page_?info|cursor|header|summary|^(.*:)?(pages?|_?links?|status|request|query|params|info|extensions|title|subtitle|category|author|contributor|owner|image|generator|rights)$/i;
 
+const ERROR_FIELD = /^((meta|status|header|result)\.)?err(ors?)?_?(code|no|msg|message|description)?$/i;
+const ALL_WELL = /^(0+|20\d|(ok|success(ful)?|none|null|false|no[ _]?errors?)\W*)$/i;
+
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
@@ -27,12 +30,17 @@ export function isFilled(value: unknown): boolean {
   return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : Boolean(value);
 }
 
+/** APIs that send such a field with every response fill it with a word for success. */
+function namesError({ location, value }: Entry): boolean {
+  return ERROR_FIELD.test(location) && isFilled(value) && !ALL_WELL.test(String(value));
+}
+
 export function reportsError(envelope: unknown): boolean {
   if (!isObject(envelope)) return false;
-  const { error, errors, ok, success, status, code, statusCode } = envelope;
+  const { ok, success, status, code, statusCode } = envelope;
   if ([status, code, statusCode].some((value) => typeof value === "number" && value >= 400 && value < 600)) return true;
   return (
-    isFilled(error) || isFilled(errors) || ok === false || success === false || /^(error|fail)/i.test(String(status))
+    entriesOf(envelope).some(namesError) || ok === false || success === false || /^(error|fail)/i.test(String(status))
   );
 }
 

@@ -38,7 +38,7 @@ export function spellsPosition({ via, index, offset }: Place): boolean {
   return numbers.some(([, number]) => [offset, offset + 1, index, index + 1].includes(Number(number)));
 }
 
-/** Two tokens that differ in one number, which rose by one page or by a page's rows, can be counted on. */
+/** Two tokens that differ in one number, which rises by one or by the same number of rows each time, can be counted on. */
 function countOn(earlier: string, later: Spelling, { count, place }: Trace): ((pages: number) => string) | undefined {
   const [before, after] = [earlier.split(NUMBER), later.text.split(NUMBER)];
   const changed = after.flatMap((part, index) => (part === before[index] ? [] : index));
@@ -46,7 +46,8 @@ function countOn(earlier: string, later: Spelling, { count, place }: Trace): ((p
   if (before.length !== after.length || changed.length !== 1 || at % 2 === 0) return undefined;
   const step = Number(after[at]) - Number(before[at]);
   // Hidden rows make a page shorter than the step, which then shows only in the number itself.
-  if (step < 1 || (step !== 1 && step !== count && step * place.index !== Number(before[at]))) return undefined;
+  const isEven = step * place.index === Number(before[at]) || (step === count && step * place.index === place.offset);
+  if (step < 1 || (step !== 1 && !isEven)) return undefined;
   return (pages) => later.spell(after.with(at, String(Number(after[at]) + pages * step)).join(""));
 }
 

@@ -29,6 +29,11 @@ export class ServerClock {
     this.#oldestContentMs = Math.min(this.#oldestContentMs, contentMs);
   }
 
+  /** Until a response has come, the local clock stands in. */
+  get isSet(): boolean {
+    return this.#first !== undefined;
+  }
+
   get nowMs(): number {
     return this.#first ? this.#first.serverMs + Date.now() - this.#first.localMs : Date.now();
   }

@@ -230,5 +230,5 @@ export function nextFloor(
 
 /** No sync saves a floor ahead of the server's clock, so such a state was edited, or the clock was wrong. */
 export function isInFuture({ settings, start }: Scale, floor: Cursor | undefined, clock: ServerClock): boolean {
-  return settings.type === "timestamp" && floor !== undefined && floor !== start && floor > clock.nowMs + MINUTE_MS;
+  return settings.type === "timestamp" && clock.isSet && floor !== start && floor! > clock.nowMs + MINUTE_MS;
 }
