@@ -72,7 +72,8 @@ export class Api {
   page(asked: Query): Page {
     const s = this.scenario;
     const query = withinSpan(s, asked);
-    const size = pageSize(s, query.limit);
+    const fullSize = pageSize(s, query.limit);
+    const size = has(s, "cut-short") && this.roll(3) === 0 ? 1 + this.roll(fullSize) : fullSize;
     const isFromReplica = this.roll(100) < this.replicaPercent;
     const matching = this.matching(query, isFromReplica ? REPLICA_LAG_MS : 0);
     const total = this.total(query, matching.length);

@@ -18,7 +18,7 @@ export function idBase(s: Scenario): bigint {
 }
 
 export function localSkewMs(s: Scenario): number {
-  return has(s, "clock-ahead") ? 3 * HOUR : has(s, "clock-behind") ? -3 * HOUR : 0;
+  return has(s, "clock-ahead", "dated-behind") ? 3 * HOUR : has(s, "clock-behind") ? -3 * HOUR : 0;
 }
 
 /** The most rows that one query gives. */

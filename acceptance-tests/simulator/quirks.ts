@@ -186,6 +186,18 @@ const SPECS = {
     fits: (s): boolean => hasField(s) || s.cursor === "window",
     weight: 3,
   },
+  "cut-short": {
+    about: "One page in three has fewer rows than it might, as when a server runs out of time",
+    fits: (s): boolean => isPaged(s) && !s.paginator.startsWith("page") && !has(s, "scroll-token", "repeats-last-page"),
+    weight: 2,
+  },
+  "dated-behind": {
+    about: "Rows are dated by a clock that is three hours behind all others",
+    family: "clock",
+    // A row that is dated by such a clock is later than `lookback` wherever only the time of day vouches for it.
+    fits: (s): boolean => isDated(s) && !s.cursorEnd && !has(s, "future-rows", "date-cursor", "replica", "tiny-window"),
+    weight: 2,
+  },
 } satisfies Record<string, QuirkSpec>;
 
 export type Quirk = keyof typeof SPECS;

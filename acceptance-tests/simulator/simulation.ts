@@ -2,7 +2,7 @@
 import { dice } from "../support/table.ts";
 import { pageSize } from "./api.ts";
 import { Clock } from "./clock.ts";
-import { askedSize, resultCap, type Setup } from "./config.ts";
+import { askedSize, localSkewMs, resultCap, type Setup } from "./config.ts";
 import { Destination, label, type Delivery, type Output } from "./destination.ts";
 import type { Driver, RunningSync } from "./drivers.ts";
 import { DAY, HOUR, MINUTE, type Dice, type History, type Scenario, type SyncPlan, type Write } from "./history.ts";
@@ -138,7 +138,8 @@ class Simulation {
         this.interrupt(index, plan, log, running);
         this.write(index, plan, log);
         const reply = this.respond(url, etag, index, plan, log);
-        const standard = { "content-type": "application/json", date: new Date(this.clock.nowMs).toUTCString() };
+        const dateMs = this.clock.nowMs + (has(scenario, "dated-behind") ? localSkewMs(scenario) : 0);
+        const standard = { "content-type": "application/json", date: new Date(dateMs).toUTCString() };
         return reply && { status: reply.status, body: reply.body, headers: { ...standard, ...reply.headers } };
       },
       onLog: (level, message) => {

@@ -11,7 +11,7 @@ const PAGES_TO_LOOK_AHEAD = 3;
 /** Tokens allow no look ahead. So many pages in a row must have grown instead, which chance would hardly bring about. */
 const PAGES_THAT_MUST_GROW = 4;
 /** Hidden rows make every page short, so a long run of them is questioned only at these lengths. */
-const RUNS_TO_DOUBT = [PAGES_THAT_MUST_GROW, 16, 200, 1000];
+const RUNS_TO_DOUBT = [8, 32, 200, 1000];
 
 function holds({ marks }: Trace, mark: number | undefined): boolean {
   return Array.prototype.includes.call(marks, mark);
@@ -64,7 +64,8 @@ export class Chase {
   async endOfFollowing(page: Page, following: Page): Promise<End | undefined> {
     const { source } = this.#query;
     const { stream } = source;
-    const isShort = page.count < fullSize(source) || (!askedSize(stream) && !isUsualSize(page.count));
+    const count = Math.max(page.count, following.count);
+    const isShort = count < fullSize(source) || (!askedSize(stream) && !isUsualSize(count));
     const hasRowsAhead = following.total === page.total && following.total! > placeAfter(following).offset;
     const hasPlaceToSave = stream.incremental.type !== "token" || page.syncToken !== undefined;
     const mayBeAtEnd = isShort && hasPlaceToSave && !hasRowsAhead && !isScroll(following) && !page.memo;

@@ -3,13 +3,14 @@
 // shows that those pages exist, so that fetching them side by side wastes nothing.
 import { tryPage } from "../pages/fetch.ts";
 import { guessFrom, type Guess } from "../pages/guess.ts";
-import { traceOf, type Page, type Place, type Trace } from "../pages/page.ts";
+import type { Page, Place } from "../pages/page.ts";
 import { isCounted } from "../pages/paginator.ts";
 import { writtenTimes } from "../pages/row-times.ts";
 import { linkedController, Prefetch } from "../pages/prefetch.ts";
 import type { Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import type { Plan } from "./coverage.ts";
+import { Horizon } from "./horizon.ts";
 import { MOST_PAGES_A_STRETCH } from "./stretch.ts";
 import type { Lookahead } from "./walk.ts";
 
@@ -44,6 +45,7 @@ export function placesAhead({ source }: Query, guess: Guess, page: Page, lastInd
 export class Scout implements Lookahead {
   readonly prefetch: Prefetch;
   readonly overlaps: boolean;
+  readonly horizon: Horizon;
   /** Those that the walk has not reached yet, nearest first. */
   witnesses: Page[] = [];
   /** How many more pages the present stretch may take. */
@@ -54,11 +56,10 @@ export class Scout implements Lookahead {
   readonly #plan: Plan;
   /** The pages from one index to the other were asked for while a witness lay at or beyond them. */
   #watched = { from: Infinity, to: -1 };
-  /** A place at which the list was seen to end. */
-  #horizon: Trace | undefined;
+
   #isFinished = false;
   #hasFreshWitness = false;
-  #hasGrown = false;
+
   #isGrowing = false;
   #looksAtHorizon = 0;
   #hasStalled = false;
@@ -67,12 +68,8 @@ export class Scout implements Lookahead {
     this.#query = query;
     this.#plan = plan;
     this.prefetch = new Prefetch(query, true);
+    this.horizon = new Horizon(query.source);
     this.overlaps = plan.owesProof !== undefined;
-  }
-
-  /** The walk has found rows past the place where the list once ended. */
-  get isPastHorizon(): boolean {
-    return this.#hasGrown;
   }
 
   /** The witness holds rows that are fresh, undated or in the future. Where times ascend, an edit lands before it. */
@@ -80,12 +77,8 @@ export class Scout implements Lookahead {
     return this.#hasFreshWitness && !(Number(this.witnesses[0]?.cursors[0]) < this.#query.source.settledMs);
   }
 
-  get hasHorizon(): boolean {
-    return this.#horizon !== undefined;
-  }
-
   get isGrowing(): boolean {
-    return this.#isGrowing || this.#hasGrown;
+    return this.#isGrowing || this.horizon.isPassed;
   }
 
   isWatched({ index }: Place): boolean {
@@ -95,7 +88,7 @@ export class Scout implements Lookahead {
   /** Returns false if the page was a witness, and has changed. */
   arrive(page: Page): boolean {
     const isOffset = this.#query.source.stream.pagination.type === "offset";
-    this.#hasGrown ||= page.count > 1 && this.#isBeyond(page);
+
     const witness = this.witnesses.find(({ place }) => place.index === page.place.index);
     if (!witness) return true;
     const isElsewhere =
@@ -106,8 +99,7 @@ export class Scout implements Lookahead {
       return true;
     }
     this.witnesses = this.witnesses.filter((other) => other !== witness);
-    const hasFilled = witness.count < page.count && witness.marks[0] === page.marks[0] && !witness.next;
-    this.#hasGrown ||= hasFilled && !this.#query.source.facts.hidesRows;
+    this.#isGrowing ||= witness.count < page.count && witness.marks[0] === page.marks[0] && !witness.next;
     return witness.signature === page.signature;
   }
 
@@ -141,8 +133,7 @@ export class Scout implements Lookahead {
     const mayBeIdle = !this.#plan.hasNews() && !this.#plan.isLook && next.index < MOST_IDLE_PAGES_UNWATCHED;
     const isLost =
       this.#isFinished &&
-      !this.#horizon &&
-      !this.#hasGrown &&
+      !this.horizon.end &&
       next.index > 2 * this.#watched.to + PAGES_NOT_WORTH_A_SEARCH &&
       this.#watched.to > 0;
     if (
@@ -177,7 +168,9 @@ export class Scout implements Lookahead {
     };
     const timer = setTimeout(giveUp, PATIENCE.ms + PATIENCE.responses * source.quickestMs);
     try {
-      return await tryPage({ ...this.#query, signal: controller.signal }, place, { isGuess: true });
+      const page = await tryPage({ ...this.#query, signal: controller.signal }, place, { isGuess: true });
+      if (page) this.horizon.sight(page);
+      return page;
     } catch (error) {
       if (signal.aborted || !controller.signal.aborted) throw error;
       this.#hasStalled = true;
@@ -190,7 +183,7 @@ export class Scout implements Lookahead {
 
   /** Rows of the second in which the read began may be old or new. They are new if the end of the list is moving. */
   async #lookAtHorizon(page: Page): Promise<void> {
-    const horizon = this.#horizon;
+    const horizon = this.horizon.end;
     if (!horizon || this.isGrowing || !this.#mayBeNew(page, 0)) return;
     if (++this.#looksAtHorizon > PAGES_NOT_WORTH_A_SEARCH) return;
     this.#isGrowing = ((await this.#look(horizon.place))?.count ?? 0) > horizon.count;
@@ -208,6 +201,8 @@ export class Scout implements Lookahead {
   }
 
   async #findWitness(guess: Guess, next: Place, byTotal: number | undefined, walked: Page): Promise<void> {
+    const { source } = this.#query;
+    const { facts } = source;
     const reach = this.#plan.stretchPages ?? MOST_PAGES_A_STRETCH;
     let found: Page | undefined;
     // The last page lies from `low` to just before `high`.
@@ -217,17 +212,20 @@ export class Scout implements Lookahead {
     let index = byTotal ?? Math.min(Math.max(low, 1) * (isRacing ? GALLOP ** 2 : low > 2 ? GALLOP : 2), low + reach);
     for (;;) {
       const page = await this.#look(guess(index - next.index));
-      if (page?.end) this.#horizon = traceOf(page);
+
       if (page?.count) [found, low] = [page, index];
       else high = index;
-      if (page?.count && (page.end || page.count < this.#query.source.facts.pageSize)) high = index + 1;
+      if (page?.count && (page.end || page.count < facts.pageSize)) high = index + 1;
       if (this.#hasStalled || high === Infinity || high - low <= PAGES_NOT_WORTH_A_SEARCH) break;
       // A total that is too high is mostly so by little.
       index = index === byTotal ? index - 1 : (low + high) >> 1;
     }
-    this.#isFinished = high < Infinity && !(found && this.#query.source.facts.hidesRows && !found.end);
+    this.#isFinished = high < Infinity && !(found && facts.hidesRows && !found.end);
     if (!found) return;
-    const { source } = this.#query;
+    // A short page is most likely the last. Without a total, only an empty one close behind it can show that.
+    const behind = low + PAGES_NOT_WORTH_A_SEARCH;
+    const isHorizonNear = found.total !== undefined || (this.horizon.end?.place.index ?? Infinity) <= behind;
+    if (this.#isFinished && !isHorizonNear && !this.#hasStalled) await this.#look(guess(behind - next.index));
     // Only an early total is that of the start. Offsets want a witness one page later, once an overlap has failed.
     if (byTotal !== undefined && next.index <= 2)
       source.pagesForeseen = Math.max(source.pagesForeseen, Math.min(byTotal, low));
@@ -256,15 +254,5 @@ export class Scout implements Lookahead {
   #mayBeNew(page: Page, rowIndex: number): boolean {
     const { source } = this.#query;
     return source.clock.mayBeNew(writtenTimes(source, page).at(rowIndex), page.answeredMs);
-  }
-
-  #isBeyond({ place, end }: Page): boolean {
-    const horizon = this.#horizon;
-    const { type } = this.#query.source.stream.pagination;
-    if (!horizon) return false;
-    if (type === "offset") return place.offset > horizon.place.offset + horizon.count;
-    if (type === "page") return place.index > horizon.place.index;
-    // A guessed link may have been empty only because the server did not accept it.
-    return place.via?.text === horizon.place.via?.text && !end;
   }
 }

@@ -13,8 +13,6 @@ const PAGES_PAST_THE_HORIZON = 2;
 /** Hidden rows can make an offset creep through the same rows for a while. */
 const MOST_FRUITLESS_PAGES = 1000;
 const FRUITLESS_PAGES_TO_DOUBT = 4;
-/** A stale total catches up in one jump, while one that follows a flood of inserts rises again and again. */
-const RISES_THAT_SHOW_A_FLOOD = 3;
 /** A few pages of fresh rows are usual on a busy list, and not worth a pause. */
 const FRESH_PAGES_TO_WAIT = 8;
 
@@ -25,10 +23,6 @@ export class Spending {
   #pagesPastHorizon = 0;
   /** The fresh rows that the walk has come to were added at the end of the list, and not edited where they stand. */
   #isAppended = false;
-  #firstTotal: number | undefined;
-  #highestTotal = 0;
-  /** How often the total has risen since the walk passed the first one. */
-  #rises = 0;
   /** The latest page lies past the place where the list ended, and its rows are older than a write could make them. */
   #isBackdated = false;
   #highest = -Infinity;
@@ -92,7 +86,7 @@ export class Spending {
     // Once the list is known to be written to, a row of the first second is more likely new than not.
     const isNew =
       mayBeNew && (!isStill || scout.isGrowing || times.every((time) => clock.isNew(time, page.answeredMs)));
-    const isBeyond = this.#isPastTotal(page) || scout.isPastHorizon;
+    const isBeyond = scout.horizon.arrive(page);
     const isOld = isTimed && clock.isOld(page.highest);
     // Writes further up push old rows past the end. New ones can look old too, by another clock, but then each is the newest yet.
     const hasPassedEnd = isBeyond && !(isOld && page.highest! < this.#highest);
@@ -108,19 +102,11 @@ export class Spending {
     return hasPassedEnd || isNew;
   }
 
-  #isPastTotal({ total = 0, count, place }: Page): boolean {
-    this.#firstTotal ??= total > count ? total : Infinity;
-    const hasRisen = total > this.#highestTotal && place.offset >= this.#firstTotal;
-    this.#highestTotal = Math.max(this.#highestTotal, total);
-    this.#rises += Number(hasRisen);
-    return hasRisen || this.#rises >= RISES_THAT_SHOW_A_FLOOD;
-  }
-
   /** Rows of the read's first second may be old or new. If nothing else shows where the list ended, later ones must. */
   async #outwaitFirstSecond({ total, end }: Page): Promise<void> {
     const { query, scout } = this.#reading;
     const { clock } = query.source;
-    if (end || total !== undefined || scout.hasHorizon || !query.source.isFirst("first second")) return;
+    if (end || total !== undefined || scout.horizon.end || !query.source.isFirst("first second")) return;
     await sleep(Math.max(0, clock.startedMs + CLOCK_RESOLUTION_MS - clock.nowMs), query.signal);
   }
 
