@@ -100,3 +100,25 @@ describe("a result cap that nothing gives away is passed in one sync, if the lis
     expect(ids(await shop.sync())).toEqual([]);
   });
 });
+
+describe("a cap that only {{cursor_end}} gives away", () => {
+  const BOUNDED = { path: "/orders?since={{cursor}}&until={{cursor_end}}" };
+
+  test.each([
+    ["newest first", newestFirst],
+    ["in no order", (a: any, b: any) => ((a.id * 37) % 401) - ((b.id * 37) % 401)],
+  ])("is passed if the list is %s", async (_, order) => {
+    const shop = await connectPaged(orders(257), "page numbers", { size: 25, maxResults: 100, order }, BOUNDED);
+    expect(ids(await shop.sync())).toEqual(range(1, 257));
+  });
+
+  test("deletes none of the rows that new ones have pushed past it", async () => {
+    const rows = orders(90);
+    const quirks = { size: 25, maxResults: 100, order: newestFirst };
+    const shop = await connectPaged(rows, "offsets", quirks, { ...BOUNDED, deletes: EVERY_SYNC });
+    await shop.sync();
+    rows.push(...orders(120).slice(90));
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 120));
+  });
+});

@@ -97,3 +97,29 @@ describe("a 304 speaks for one page only", () => {
     expect(ids(await shop.sync())).toEqual([count + 1]);
   });
 });
+
+test("a weak ETag that covers only the rows hides no page that has come to follow a full one", async () => {
+  const rows = orders(30);
+  const weakly = (request: any) => {
+    const { json } = keyset(rows, request);
+    const etag = `W/"${json.data.map(({ id }) => id).join()}"`;
+    return request.headers["if-none-match"] === etag ? { status: 304, body: "" } : { json, headers: { etag } };
+  };
+  const shop = await connect(weakly, { path: "/orders", pagination: TOKENS });
+  await shop.sync();
+  rows.push(orderRow(31));
+  expect(ids(await shop.sync())).toEqual([31]);
+});
+
+test("a Last-Modified that is only the newest row's time hides no row that arrives late", async () => {
+  const rows = [{ id: 1, updated_at: secondsAgo(20) }];
+  const dated = (request: any) => {
+    const modified = new Date(rows[0]!.updated_at).toUTCString();
+    if (request.headers["if-modified-since"] === modified) return { status: 304, body: "" };
+    return { json: { data: rows }, headers: { "last-modified": modified } };
+  };
+  const shop = await connect(dated, { path: "/orders", pagination: { type: "none" } });
+  await shop.sync();
+  rows.push({ id: 2, updated_at: secondsAgo(60) });
+  expect(ids(await shop.sync())).toEqual([2]);
+});

@@ -244,3 +244,19 @@ describe.each(["offsets", "tokens that mark a row"] as const)(
     );
   },
 );
+
+test.each([0, 1])("two replicas that take turns delete no row that both hold, from turn %i", async (turn) => {
+  const rows = orders(200);
+  let stale = rows;
+  let requests = 0;
+  const shop = await connect(
+    (request) => list(++requests % 2 === turn ? stale : rows, request, { order: newestFirst }),
+    { incremental: DESCENDING, deletes: EVERY_SYNC, pagination: { type: "page", size_param: "limit", size: 25 } },
+    { limits: { concurrency: 1 } },
+  );
+  await shop.sync();
+  stale = [...rows];
+  rows.push({ id: 201, updated_at: secondsAgo(1) }, { id: 202, updated_at: secondsAgo(0) });
+  requests = 0;
+  expect([...tombstones(await shop.attempt()), ...tombstones(await shop.attempt())]).toEqual([]);
+});

@@ -183,3 +183,11 @@ test.each([
   expect(ids(await shop.sync())).toEqual(range(1, 300));
   expect(shop.requests.filter(({ query }) => Number(query.t?.slice(1, -1)) >= 30).length).toBeLessThan(6);
 });
+
+test.each([0, 35])("an empty page ends a list of %i rows whose flag for more is never false", async (count) => {
+  const shop = await connect((request) => ({ json: { data: list(orders(count), request).json.data, more: true } }), {
+    pagination: { ...PAGES, more: "more" },
+  });
+  expect(ids(await shop.sync())).toEqual(range(1, count));
+  expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(Math.ceil(count / 10) + 1));
+});

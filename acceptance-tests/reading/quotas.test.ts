@@ -5,6 +5,7 @@ import {
   connect,
   Connection,
   DESCENDING,
+  keyset,
   list,
   newestFirst,
   OFFSETS,
@@ -14,6 +15,7 @@ import {
   range,
   secondsAgo,
   SNAPSHOT,
+  TOKENS,
   UNFILTERED,
 } from "../support/shop.ts";
 import { project } from "../load/support.ts";
@@ -115,4 +117,48 @@ test.each([
   });
   expect(run.errors).toEqual([]);
   expect(run.logs.join("\n")).toMatch(/waiting 3[56]\d\ds/);
+});
+
+test("a feed that is longer than a quota is read again to its end after its sync token has died", async () => {
+  const rows = orders(300);
+  let generation = 1;
+  const shop: Connection = await connect(
+    (request) => {
+      if (request.query.token === "t1") return { status: 410, json: {} };
+      const { json } = request.query.token ? { json: { data: [], next: null } } : keyset(rows, request);
+      return quota(shop.server.requests.length) ?? { json: { ...json, token: json.next ? null : `t${generation}` } };
+    },
+    {
+      path: "/orders?token={{cursor}}",
+      incremental: { type: "token", from: "token" },
+      pagination: TOKENS,
+      deletes: { type: "marker", when: { field: "removed" } },
+    },
+    IMPATIENT,
+  );
+  await finish(shop, 300);
+  rows.push({ id: 301 });
+  generation = 2;
+  await finish(shop, 0);
+  expect(shop.ids()).toEqual(range(1, 301));
+});
+
+test("a saved page token that the server now answers with a 500 is given up", async () => {
+  const dead = new Set<string>();
+  let isRationed = true;
+  const before = (number: number, { query }: any) =>
+    dead.has(query.after) ? { status: 500, json: {} } : isRationed ? quota(number) : undefined;
+  const limits = { ...IMPATIENT.limits, max_retries: 0 };
+  const shop = await connectPaged(
+    orders(300),
+    "tokens that mark a row",
+    { order: newestFirst, before },
+    {},
+    { limits },
+  );
+  await shop.fails(/max_wait/);
+  for (const { query } of shop.requests) if (query.after) dead.add(query.after);
+  isRationed = false;
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 300));
 });

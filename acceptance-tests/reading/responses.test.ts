@@ -114,6 +114,8 @@ describe("a later page is not taken for the end", () => {
   test.each([
     ["no content", { status: 204, body: "" }],
     ["an empty list with an error code", { json: { data: [], code: 500 } }],
+    ["an empty list with an error message", { json: { data: [], status: "OVER_LIMIT", error_message: "Slow down." } }],
+    ["an empty list with an error under meta", { json: { data: [], meta: { error: "timeout" } } }],
     ["a row beside errors", { json: { data: orders(1), errors: [{ message: "partial" }] } }],
     ["a flag for more but no token", { json: { data: orders(1), has_more: true } }],
   ])("when it brings %s", async (_, reply) => {
@@ -134,4 +136,10 @@ test("check reports a long wait at once, since Airbyte would end it first", asyn
   const { config } = await connect(() => ({ status: 429, headers: { "retry-after": "600" }, json: {} }));
   const [{ connectionStatus }] = (await withFiles(["check"], { config })).ofType("CONNECTION_STATUS");
   expect(connectionStatus).toMatchObject({ status: "FAILED", message: expect.stringContaining("429") });
+});
+
+test("fields for an error that say that there is none fail nothing", async () => {
+  const envelope = { errcode: 0, errmsg: "ok", error_code: "0", meta: { error: null } };
+  const shop = await connect((request) => ({ json: { ...envelope, ...list(orders(15), request).json } }));
+  expect(ids(await shop.sync())).toEqual(range(1, 15));
 });

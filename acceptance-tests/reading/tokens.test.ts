@@ -231,3 +231,21 @@ test.each([
   expect(ids(await shop.sync())).toEqual(range(1, count));
   expect(ids(await shop.sync())).toEqual([]);
 });
+
+test("a token that names an id is never rewritten, although the ids have no gaps and long ties", async () => {
+  const rows = range(1, 400).map((id) => ({ id, updated_at: at(Math.ceil(id / 35) * 3600) }));
+  const issued = new Set<string | undefined>([undefined]);
+  const shop = await connect(
+    ({ query }) => {
+      const after = query.after ? JSON.parse(atob(query.after)).id : 0;
+      const rest = matching(rows, query).filter(({ id }) => id > after);
+      const next = rest.length > 10 ? base64(JSON.stringify({ t: rest[9].updated_at, id: rest[9].id })) : undefined;
+      issued.add(next);
+      return { json: { data: rest.slice(0, 10), next } };
+    },
+    { pagination: TOKENS },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 400));
+  expect(shop.requests.filter(({ query }) => !issued.has(query.after))).toEqual([]);
+  expect(shop.requests.length).toBeLessThanOrEqual(44);
+});

@@ -86,3 +86,17 @@ describe("a total that is slightly too high fails no sync", () => {
     expect(ids(await shop.sync())).toEqual([count + 1]);
   });
 });
+
+describe("a total that is only an estimate neither ends nor fails a quiet list", () => {
+  test.each([
+    ["counts one row past the page", "offsets", (end: number) => Math.min(200, end + 1)],
+    ["counts one row past the page", "page numbers", (end: number) => Math.min(200, end + 1)],
+    ["falls with each page", "page numbers", (end: number) => 200 + Math.max(0, 200 - end) / 10],
+  ] as const)("if it %s, under %s", async (_, paginator, totalAt) => {
+    const after = (reply: any, { query }: any) => ({
+      json: { ...reply.json, total: totalAt(query.page ? query.page * 10 : Number(query.offset) + 10) },
+    });
+    const shop = await connectPaged(orders(200), paginator, { after }, SNAPSHOT);
+    expect(ids(await shop.sync())).toEqual(range(1, 200));
+  });
+});

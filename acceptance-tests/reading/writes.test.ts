@@ -245,3 +245,19 @@ test("a burst of tied rows at the front of a list is not taken for an unstable s
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 100));
 });
+
+test.each([
+  ["a total", { total: EXACT }, 13],
+  ["no total", {}, 26],
+])("a flood of rows that are dated in the past ends, in a list with %s", async (_, quirks, mostPages) => {
+  const rows = orders(100, 60);
+  let isBusy = true;
+  const before = () => void rows.push(...orders(rows.length + (isBusy ? 15 : 0), 60).slice(rows.length));
+  const shop = await connectPaged(rows, "page numbers", { ...quirks, before }, { incremental: ASCENDING }, {}, 100);
+  await shop.sync();
+  expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(mostPages));
+  isBusy = false;
+  shop.config.streams[0].pagination.size = 100;
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, rows.length));
+});

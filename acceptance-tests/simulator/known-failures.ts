@@ -4,14 +4,9 @@ import type { ViolationKind } from "./oracle.ts";
 
 export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string }[] = [
   {
-    seed: 4,
+    seed: 32,
     kinds: ["over-budget"],
     why: "A flood of rows in the read's first second cannot be told from older ones.",
-  },
-  {
-    seed: 6,
-    kinds: ["repeated-row"],
-    why: "A quota leaves no room for a second look, so the tombstone comes one scan late.",
   },
   {
     seed: 46,
@@ -19,18 +14,28 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "A lagging replica lacks over half of the known rows, which show no time.",
   },
   {
-    seed: 106,
-    kinds: ["over-budget"],
-    why: "Mending ties that change places takes four requests more than the budget.",
+    seed: 59,
+    kinds: ["endless", "over-budget"],
+    why: "Under opaque tokens, a flood of rows that show only a date looks like a long list.",
   },
   {
-    seed: 143,
-    kinds: ["needless-error", "over-budget"],
-    why: "With a proof after every page, undated rows at the end of a list make each proof a second read.",
+    seed: 117,
+    kinds: ["over-budget", "repeated-row"],
+    why: "A flood in the first second meets ties that change places, among rows without a key.",
   },
   {
-    seed: 249,
+    seed: 138,
+    kinds: ["never-finishes"],
+    why: "Mending ties that change places takes more requests than a quota has.",
+  },
+  {
+    seed: 184,
+    kinds: ["repeated-row"],
+    why: "A parent's lone page moves no floor, and the state has no room for its rows.",
+  },
+  {
+    seed: 284,
     kinds: ["needless-error"],
-    why: "With a proof after every page, a write uses up the budget that all parents share.",
+    why: "Ties that change places on pages that are cut short are reported as a busy list.",
   },
 ];

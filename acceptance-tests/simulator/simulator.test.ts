@@ -132,6 +132,9 @@ test.each<[string, number, Quirk[]]>([
     ["hidden-rows", "opaque-offset", "filter-ignored", "groups", "quota-waits", "keyless"],
   ],
   ["a slow look for deletes meets an edit past its end", 10_012_432, ["silent-cap", "clock-behind"]],
+  ["the look for a deleted child never fits into a quota", 10_019_472, ["quota-interrupts", "etags"]],
+  ["a stretch and its proof do not fit into a quota", 10_015_894, ["quota-interrupts"]],
+  ["a short last page repeats until a cap refuses it", 10_008_332, ["repeats-last-page", "refusing-cap"]],
 ])("a rare history keeps every promise: %s", async (_, seed, quirks) => {
   expect(await failures([[seed, historyOf(seed, { on: quirks, off: QUIRK_NAMES })]], driver)).toEqual([]);
 });

@@ -6,10 +6,11 @@ import { FIRST, type Trace } from "../pages/page.ts";
 import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
 import { placeAfter, resizedRequestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
+import { compare } from "../progress/cursor.ts";
 import { firstPageFrom } from "./closing.ts";
 import { CutShort } from "./coverage.ts";
 import { capFound } from "./failures.ts";
-import { pageBeyond } from "./filter.ts";
+import { firstDatedPage, pageBeyond } from "./filter.ts";
 
 import type { Reading } from "./reading.ts";
 
@@ -103,6 +104,19 @@ async function hidesNewerRows(reading: Reading, ending: Trace[], rowCount: numbe
   return Array.from(newer?.marks ?? []).some((mark, index) => unseen.includes(mark) && !likeness?.[index]);
 }
 
+/** Unless the rows ascend, a cap cuts off old ones too. A query for about half a page of the oldest has room for them. */
+async function hidesOlderRows(reading: Reading, rowCount: number): Promise<boolean> {
+  const { query, trend, sightings, stretch, hasSeenAll } = reading;
+  const { canSeek, sendsEnd, facts, identity, settledMs } = query.source;
+  const isCapLike = rowCount === facts.cap || (rowCount % CAP_MULTIPLE === 0 && rowCount >= facts.longestQuery);
+  if (!canSeek || !sendsEnd || !identity.isKeyed || !hasSeenAll || !trend.cursors.hasFallen || !isCapLike) return false;
+  const cursors = stretch.proven.flatMap(({ page }) => page.cursors.flatMap((cursor) => cursor ?? [])).sort(compare);
+  const to = cursors[Math.floor(((cursors.length / rowCount) * Math.min(facts.pageSize, rowCount)) / 2)];
+  const page = to === undefined ? undefined : await firstDatedPage(query, query.range.from, to);
+  const likeness = page && sightings.compare(page, false);
+  return page?.cursors.some((cursor, index) => cursor! <= to! && cursor! < settledMs && !likeness?.[index]) ?? false;
+}
+
 /** If a page of one row leads to another, paging works as configured, and a page that leads nowhere is the last. */
 async function linksSmallerPages(query: Query): Promise<boolean> {
   if (!askedSize(query.source.stream)) return false;
@@ -159,7 +173,10 @@ export async function refuseCap(reading: Reading): Promise<void> {
   const last = ending[0]!;
   const rowCount = last.count === 0 ? 0 : placeAfter(last).offset;
   if (last.memo || stream.maxResults !== undefined) return;
-  if (rowCount > 0 && (await hidesNewerRows(reading, ending, rowCount))) {
+  if (
+    rowCount > 0 &&
+    ((await hidesNewerRows(reading, ending, rowCount)) || (await hidesOlderRows(reading, rowCount)))
+  ) {
     source.learn({ cap: rowCount, longestQuery: rowCount });
     throw new CutShort("cap", capFound(stream, rowCount, "the server's filter shows rows that they lack"));
   }

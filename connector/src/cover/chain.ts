@@ -23,11 +23,12 @@ interface Seam {
 }
 
 /** Whether a seam that has come again shows that no row lies between its pages. */
-function confirms(earlier: Seam, { pass, before, after }: Seam): boolean {
+function confirms(earlier: Seam, { pass, before, after }: Seam, hasLiveTotal: boolean): boolean {
   if (earlier.pass === pass) return false;
   const hasTotalHeld = after.total === before.total || after.total === undefined;
   // Writes do not take a total from the same number to the same other one twice, but a replica that lags does.
-  if (!hasTotalHeld && before.total === earlier.before.total && after.total === earlier.after.total) return false;
+  const hasSameTotals = before.total === earlier.before.total && after.total === earlier.after.total;
+  if (hasLiveTotal && !hasTotalHeld && hasSameTotals) return false;
   // Steady deletes can shift a list forward by whole pages, and slip one row through two passes. A seam that has moved
   // that way counts only if a total, which is seen to follow the list, has held across it.
   return after.place.index >= earlier.after.place.index || (hasTotalHeld && after.total! < earlier.after.total!);
@@ -47,6 +48,9 @@ export class Chain {
   readonly #seams = new Map<string, Seam>();
   /** The pass in which a row first came on two given pages. */
   readonly #repeats = new Map<string, number>();
+  /** By offset. An estimate can differ from page to page, but only a total that follows the list differs for one page. */
+  readonly #totals = new Map<number, number>();
+  #hasLiveTotal = false;
   #pass = 0;
   #previous: { link: number; page: Trace } | undefined;
 
@@ -85,6 +89,7 @@ export class Chain {
   add(page: Trace, joins?: "origin" | "previous"): number {
     const link = this.#parents.push(this.#parents.length) - 1;
     const previous = this.#previous;
+    this.#noteTotal(page);
     if (joins === "origin" || page.place.index === 0) this.#join(link, ORIGIN);
     if (page.end) this.#join(link, END);
     if (previous && (joins === "previous" || this.#meetsAgain(previous.page, page))) this.#join(link, previous.link);
@@ -92,6 +97,12 @@ export class Chain {
     // An empty page in the middle of a list shows no row to meet at, so the pages on both sides of it must meet.
     if (page.count > 0 || !previous) this.#previous = { link, page };
     return page.count === 0 && !page.end && previous ? previous.link : link;
+  }
+
+  #noteTotal({ total, place }: Trace): void {
+    if (total === undefined) return;
+    this.#hasLiveTotal ||= (this.#totals.get(place.offset) ?? total) !== total;
+    this.#totals.set(place.offset, total);
   }
 
   #meetsAgain(before: Trace, after: Trace): boolean {
@@ -113,7 +124,7 @@ export class Chain {
     const seam = { pass: this.#pass, before, after };
     const earlier = names.flatMap((name) => this.#seams.get(name) ?? []);
     for (const name of names) this.#seams.set(name, seam);
-    return earlier.some((other) => confirms(other, seam));
+    return earlier.some((other) => confirms(other, seam, this.#hasLiveTotal));
   }
 
   #joinByRows(link: number, { marks, hashes, place }: Trace): void {

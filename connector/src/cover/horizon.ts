@@ -1,7 +1,8 @@
 // The horizon is where a list ended early in a read. Rows past it were written since, or pushed there by such rows.
 // A short page marks no horizon, since the server may only have cut it short.
-import { traceOf, type Page, type Trace } from "../pages/page.ts";
-import type { Source } from "../pages/source.ts";
+import { tryPage } from "../pages/fetch.ts";
+import { isScroll, traceOf, type Page, type Trace } from "../pages/page.ts";
+import type { Query } from "../pages/query.ts";
 
 /** A stale total catches up in one jump, while one that follows a flood of inserts rises again and again. */
 const RISES_THAT_SHOW_A_FLOOD = 3;
@@ -11,14 +12,16 @@ export class Horizon {
   end: Trace | undefined;
   /** The walk has found rows past that page. */
   isPassed = false;
-  readonly #source: Source;
-  #firstTotal: number | undefined;
+  readonly #query: Query;
+  /** The first page of the walk, while its total may be taken for the length that the list had then. */
+  #first: Trace | undefined;
+  #hasBegun = false;
   #highestTotal = 0;
   /** How often the total has risen since the walk passed the first one. */
   #rises = 0;
 
-  constructor(source: Source) {
-    this.#source = source;
+  constructor(query: Query) {
+    this.#query = query;
   }
 
   /** For any page that was read ahead of the walk. */
@@ -27,18 +30,28 @@ export class Horizon {
   }
 
   /** For each page of the walk. Returns whether it lies past the horizon. */
-  arrive(page: Page): boolean {
+  async arrive(page: Page): Promise<boolean> {
+    this.isPassed ||= page.count > 1 && this.#isPastEnd(page);
+    return (await this.#isPastTotal(page)) || this.isPassed;
+  }
+
+  async #isPastTotal(page: Page): Promise<boolean> {
     const { total = 0, count, place } = page;
-    this.isPassed ||= count > 1 && this.#isPastEnd(page);
-    this.#firstTotal ??= total > count ? total : Infinity;
-    const hasRisen = total > this.#highestTotal && place.offset >= this.#firstTotal;
-    this.#highestTotal = Math.max(this.#highestTotal, total);
-    this.#rises += Number(hasRisen);
-    return this.isPassed || hasRisen || this.#rises >= RISES_THAT_SHOW_A_FLOOD;
+    if (!this.#hasBegun && total > count) this.#first = traceOf(page);
+    const first = this.#first;
+    const hasRisen =
+      first !== undefined && total > this.#highestTotal && place.offset >= first.total! && !isScroll(page);
+    [this.#hasBegun, this.#highestTotal] = [true, Math.max(this.#highestTotal, total)];
+    if (!hasRisen) return this.#rises >= RISES_THAT_SHOW_A_FLOOD;
+    // Some totals only count as far as the page that was asked for. Those stay as they were on the first page.
+    if (this.#rises === 0 && ((await tryPage(this.#query, first.place))?.total ?? 0) <= first.total!)
+      this.#first = undefined;
+    else this.#rises += 1;
+    return this.#rises > 0;
   }
 
   #isPastEnd({ place, end }: Page): boolean {
-    const { type } = this.#source.stream.pagination;
+    const { type } = this.#query.source.stream.pagination;
     const last = this.end;
     if (!last) return false;
     if (type === "offset") return place.offset > last.place.offset + last.count;

@@ -72,6 +72,8 @@ async function* readTheSame(reading: Reading, pages: Trace[]): AsyncGenerator<Ro
 
 async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
   const { pages, needsClosing } = checksToProve(reading);
+  // A look earns no requests, and what it leaves unproven only waits for the next scan.
+  if (reading.plan.isLook && pages.length > reading.query.source.requestsLeft) return false;
   const isLast = reading.stretch.last!.page.end !== undefined;
   const closing = needsClosing ? (isLast ? reading.closing() : closingByClock(reading)) : undefined;
   // Its failure is thrown below, unless a page has failed first.

@@ -68,7 +68,7 @@ export class Scout implements Lookahead {
     this.#query = query;
     this.#plan = plan;
     this.prefetch = new Prefetch(query, true);
-    this.horizon = new Horizon(query.source);
+    this.horizon = new Horizon(query);
     this.overlaps = plan.owesProof !== undefined;
   }
 

@@ -58,7 +58,7 @@ export class Spending {
   async note(page: Page, isFruitful: boolean): Promise<void> {
     const { query, plan } = this.#reading;
     const { source } = query;
-    const isLate = this.#isLate(page);
+    const isLate = this.#isLate(page, await this.#reading.scout.horizon.arrive(page));
     await this.#doubtStillness(page, isFruitful);
     if (!isLate && page.count > 0 && this.freshPages === FRESH_PAGES_TO_WAIT) await this.#outwaitFirstSecond(page);
     if (isLate && isFruitful) this.#pagesInDoubt += 1;
@@ -75,7 +75,7 @@ export class Spending {
   }
 
   /** Whether the page lies past the place at which the list ended, or holds only rows that are newer than the read. */
-  #isLate(page: Page): boolean {
+  #isLate(page: Page, isBeyond: boolean): boolean {
     const { query, scout, trend, isStill } = this.#reading;
     const { clock, isTimed } = query.source;
     const written = writtenTimes(query.source, page);
@@ -86,7 +86,7 @@ export class Spending {
     // Once the list is known to be written to, a row of the first second is more likely new than not.
     const isNew =
       mayBeNew && (!isStill || scout.isGrowing || times.every((time) => clock.isNew(time, page.answeredMs)));
-    const isBeyond = scout.horizon.arrive(page);
+
     const isOld = isTimed && clock.isOld(page.highest);
     // Writes further up push old rows past the end. New ones can look old too, by another clock, but then each is the newest yet.
     const hasPassedEnd = isBeyond && !(isOld && page.highest! < this.#highest);

@@ -58,7 +58,8 @@ export function checksFor(reading: Reading): Checks {
   const sampled = unwatched.filter(isSampled);
   // Where a total has been seen to follow the filter, it shows any delete, and the closing request any other write.
   const isTotalEnough = isPart && hasTotal && scale?.settings.type === "timestamp";
-  const isWholeList = end !== undefined && all[0]!.page.place.index === 0;
+  // A list of middling length gets as many checks as the longest that is read twice, but not again from a look.
+  const isWholeList = end !== undefined && all[0]!.page.place.index === 0 && !reading.plan.isLook;
   const samples = isTotalEnough ? [] : spread(sampled, Math.max(sampled.length * share, isWholeList ? allUpTo : 0));
   const checked = [...unwatched.filter((seam) => !isSampled(seam)), ...samples];
   const repeating = seams

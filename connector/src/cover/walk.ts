@@ -20,6 +20,7 @@ const MOST_EMPTY_PAGES_ON_A_HINT = 8;
 const MOST_REPEATS_UNDER_NEW_TOKENS = 10;
 /** The look for a clamped position may meet a passing fault, so it is made again if the page keeps repeating. */
 const REPEATS_TO_DOUBT_AGAIN = 5;
+const PAGES_TO_A_FAR_ONE = 4;
 /** On smaller pages, an overlap would cost over a third more requests. */
 const FEWEST_ROWS_TO_OVERLAP = 4;
 
@@ -178,6 +179,7 @@ class Walk {
     const { stream, facts } = this.#source;
     const isHinted = stream.pagination.more === undefined && following.place.offset >= (following.total ?? 0);
     if (isHinted && following.count === 0 && this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT) return "empty";
+    if (following.count === 0 && this.#emptyPages === 2 && (await this.#alwaysPromisesMore(following))) return "empty";
     if (await this.#chase.hasOnlyShifted(page, following)) return "shifted";
     if (this.#repeats % REPEATS_TO_DOUBT_AGAIN === 1 && (await this.#isClamped(page))) {
       if (facts.pagingWorks || page.total === following.place.offset || (await this.#turnsPages(page)))
@@ -187,11 +189,21 @@ class Walk {
     return this.#repeats > 0 ? undefined : this.#chase.endOfCounting(page, following);
   }
 
+  /** A flag that is still set further on than any run of hidden rows could reach says nothing. */
+  async #alwaysPromisesMore({ place }: Page): Promise<boolean> {
+    const offset = place.offset + MOST_EMPTY_PAGES * Math.max(1, fullSize(this.#source));
+    const far = await tryPage(this.#query, { index: place.index + MOST_EMPTY_PAGES, offset }, { isGuess: true });
+    return far?.count === 0 && far.promisesMore === true && !(far.total! > offset);
+  }
+
   /** Hidden rows or new ones can repeat a page for a while, but only a clamped position repeats it far ahead too. */
   async #isClamped(page: Page): Promise<boolean> {
     const { place, marks } = page;
     if (page.count > 1 && new Set(Array.from(marks)).size === 1) return false;
-    const far = { index: place.index + 4, offset: place.offset + 4 * fullSize(this.#source) };
+    const size = fullSize(this.#source);
+    const pagesToCap = Math.ceil(((this.#source.stream.maxResults ?? Infinity) - place.offset) / size) - 1;
+    const pages = pagesToCap > 1 ? Math.min(pagesToCap, PAGES_TO_A_FAR_ONE) : PAGES_TO_A_FAR_ONE;
+    const far = { index: place.index + pages, offset: place.offset + pages * size };
     const farPage = await tryPage(this.#query, far, { isGuess: true });
     // Where a far page is refused, the first of the two can show that no new rows have pushed it along. Under an offset
     // the repeats must span a full page, since hidden rows can repeat a short one.

@@ -208,7 +208,7 @@ export class IncrementalRead {
     }
     // Rows that were edited meanwhile are few, and a filter finds them wherever they have moved.
     const findsEdits = source.canSeek && scale?.settings.type === "timestamp" && coversAll(sweeps);
-    if (!findsEdits || deletes.missing(sweeps).length === 0) return false;
+    if (!findsEdits || source.requestsLeft <= 1 || deletes.missing(sweeps).length === 0) return false;
     const edits = yield* look(true, true);
     return edits.isProven && !edits.isCutOff && (edits.isStill || edits.isAtomic);
   }

@@ -32,17 +32,31 @@ export function conditionalHeaders(validator: Validator): Record<string, string>
  * How long a 304 can be believed for a page. A validator speaks for the body, so where only a header says that the page
  * is the last, a 304 may hide that a page now follows. That risk is taken only where the page is short, and no hidden row can be why.
  */
-function trustedForMs({ stream, facts }: Source, { end, count, place, total, hasPagingHeaders }: Page): number {
+function trustedForMs({ stream, facts }: Source, page: Page): number {
+  const { end, count, place, total, hasPagingHeaders, validator } = page;
   const { type, more, done } = stream.pagination;
   const from = "from" in stream.pagination ? stream.pagination.from : undefined;
   const isByLinkHeader = type === "auto" || (type === "link" && from === undefined);
   const endsByHeader = isByLinkHeader || [from, more, done?.field].some(isInHeader);
-  if (!end || type === "none" || !endsByHeader) return Infinity;
+  if (!end || type === "none") return Infinity;
+  if (!endsByHeader) {
+    // A weak validator may speak for the rows alone, and a full page keeps its rows when another comes to follow it.
+    const isWeak = !("etag" in validator!) || validator.etag.startsWith("W/");
+    const isFull = count >= (facts.pagingWorks ? facts.pageSize : (askedSize(stream)?.size ?? Infinity));
+    return isWeak && isFull ? 0 : Infinity;
+  }
   if (facts.linksOn304 && isByLinkHeader) return Infinity;
   if (facts.hidesRows || (total ?? (place.index > 0 ? NaN : count)) !== place.offset + count) return 0;
   const looksUnpaged = type === "auto" && !hasPagingHeaders && !facts.pagingWorks;
   const isShort = count < facts.pageSize || (looksUnpaged && count < (askedSize(stream)?.size ?? Infinity));
   return isShort ? DAY_MS : 0;
+}
+
+/** A Last-Modified that is only the newest row's time stays as it is when a row arrives late. */
+function dateTrustedForMs({ isTimed, settledMs }: Source, { validator, highest }: Page): number {
+  if (!isTimed || !("modified" in validator!) || !(Math.abs(parseDate(validator.modified) - Number(highest)) < 1000))
+    return Infinity;
+  return highest! < settledMs ? DAY_MS : 0;
 }
 
 /** What a 304 must carry over of a page's rows. */
@@ -77,7 +91,9 @@ export class PageMemos {
       ? this.#notes.size >= MOST_PAGES_WITH_KEYS
       : this.#notes.size >= MOST_PAGES || this.#hashCount > MOST_HASHES;
     if (!validator || isFull || (next && this.#source.connection.client.holdsSecret(next.text))) return;
-    const lifeMs = page.memo ? Infinity : trustedForMs(this.#source, page);
+    const lifeMs = page.memo
+      ? Infinity
+      : Math.min(trustedForMs(this.#source, page), dateTrustedForMs(this.#source, page));
     if (lifeMs === 0) return;
     const edges = marks.length === 0 ? [] : [marks[0]!, tailOf(page)!];
     const expiresMs = lifeMs === Infinity ? undefined : Date.now() + lifeMs;

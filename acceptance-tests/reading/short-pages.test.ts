@@ -1,0 +1,34 @@
+import { describe, expect, test } from "vitest";
+import { connectPaged, EXACT } from "../support/paged-api.ts";
+import { connect, DESCENDING, ids, keyset, newestFirst, orders, range, TOKENS, UNFILTERED } from "../support/shop.ts";
+import { dice } from "../support/table.ts";
+
+describe("a server that cuts a page short when it runs out of time loses no row", () => {
+  test.each([2, 5, 9])("if it does so once, at request %i", async (shortAt) => {
+    let requests = 0;
+    const sizeFor = (asked: number) => (++requests === shortAt ? asked / 2 : asked);
+    const quirks = { order: newestFirst, total: EXACT, sizeFor };
+    const shop = await connectPaged(orders(100), "offsets", quirks, { incremental: DESCENDING });
+    expect(ids(await shop.sync())).toEqual(range(1, 100));
+  });
+
+  test.each(["offsets", "links that count rows", "tokens that mark a row"] as const)(
+    "if every page has another length, under %s",
+    async (paginator) => {
+      const roll = dice(7);
+      const quirks = { size: 50, sizeFor: (asked: number) => 1 + roll(asked) };
+      const shop = await connectPaged(orders(1000), paginator, quirks, {}, { limits: { concurrency: 1 } });
+      expect(ids(await shop.sync())).toEqual(range(1, 1000));
+    },
+  );
+
+  test("if it sends no row at all, and the token that it was given", async () => {
+    let requests = 0;
+    const shop = await connect(
+      (request) =>
+        ++requests % 3 === 0 ? { json: { data: [], next: request.query.after } } : keyset(orders(75), request),
+      { ...UNFILTERED, pagination: TOKENS },
+    );
+    expect(ids(await shop.sync())).toEqual(range(1, 75));
+  });
+});
