@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { BY_TIME, EVERY_SYNC, keyset, list, OFFSETS, orderRow, orders, TOKENS } from "../support/shop.ts";
 import { KINDS, listOrders, order, ORDERS, project } from "./support.ts";
 
 const SCANNED = { ...ORDERS, deletes: { type: "reconcile" } };
@@ -39,4 +40,62 @@ test("a first scan that is killed goes on from its last commit", async () => {
   await shop.sync();
   expect(shop.server.requests.at(-1)!.query.since).toBeDefined();
   expect(await shop.query(SUMMARY)).toEqual([{ rows: 14_000, lowest: 1 }]);
+});
+
+describe("a table that is read again under a quota loses just the rows that are gone", () => {
+  const USED_UP = { status: 429, headers: { "retry-after": "86400" }, json: {} };
+  let requestsLeft = Infinity;
+
+  async function finish(shop: Awaited<ReturnType<typeof project>>, mostRuns: number) {
+    for (let run = 1; run <= mostRuns; run++) {
+      requestsLeft = 8;
+      const [outcome] = await shop.attempt();
+      if (!("error" in outcome!)) return run;
+      expect(String(outcome.error)).toContain("max_wait");
+      expect((await shop.query("SELECT count(*) AS rows FROM items"))[0].rows).toBeGreaterThanOrEqual(200);
+    }
+    return expect.unreachable("The runs did not finish the list.");
+  }
+
+  test.for(KINDS)("after its sync token has died, in %s", async (kind) => {
+    const rows = orders(200);
+    let liveToken = "first";
+    const feed = {
+      path: "/items?token={{cursor}}",
+      records: "data",
+      primary_key: ["id"],
+      incremental: { type: "token", from: "token" },
+      pagination: TOKENS,
+      deletes: { type: "marker", when: { field: "removed" } },
+    };
+    const shop = await project(kind, [feed], (request) => {
+      const { token } = request.query;
+      if (requestsLeft-- <= 0) return USED_UP;
+      if (token) return token === liveToken ? { json: { data: [], token } } : { status: 410 };
+      const { json } = keyset(rows, request);
+      return { json: { ...json, token: json.next ? null : liveToken } };
+    });
+    requestsLeft = Infinity;
+    await shop.sync();
+    liveToken = "second";
+    rows.push(orderRow(201));
+    for (const index of [150, 5]) rows.splice(index, 1);
+    expect(await finish(shop, 5)).toBeGreaterThan(2);
+    expect((await shop.table()).map(({ id }) => id)).toEqual(rows.map(({ id }) => id));
+    expect(await shop.sync()).toEqual({ added: 0, updated: 0, deleted: 0, total: 199 });
+  });
+
+  test("after `reconcile` was turned on", async () => {
+    const rows = orders(200);
+    const stream = { records: "data", primary_key: ["id"], incremental: BY_TIME, pagination: OFFSETS };
+    const shop = await project("duckdb", [stream], (request) => (requestsLeft-- > 0 ? list(rows, request) : USED_UP));
+    requestsLeft = Infinity;
+    await shop.sync();
+    rows.splice(5, 1);
+    shop.streams = [{ ...stream, deletes: EVERY_SYNC }];
+    await finish(shop, 20);
+    // A quota leaves no room for a second look, so the next scan confirms the deletion.
+    await finish(shop, 20);
+    expect((await shop.table()).map(({ id }) => id)).toEqual(rows.map(({ id }) => id));
+  });
 });

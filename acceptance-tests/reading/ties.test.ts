@@ -234,3 +234,28 @@ describe("a tie of more rows than a state can remember", () => {
     expect(shop.ids().length).toBe(COUNT + 500);
   });
 });
+
+test("a row that is pinned to the head of the first page, and comes again in its own place, fails nothing", async () => {
+  const rows = orders(95);
+  const after = (reply: any, { query }: any) =>
+    query.page === "1" && !query.since ? { json: { data: [rows[54], ...reply.json.data] } } : reply;
+  const shop = await connectPaged(rows, "page numbers", { after });
+  expect(ids(await shop.sync())).toEqual(range(1, 95));
+});
+
+describe("a row that is pinned to the head of every page", () => {
+  const PINNED = { id: 1000, updated_at: at(0) };
+  const after = (reply: any) => ({ json: { data: reply.json.data.length > 0 ? [PINNED, ...reply.json.data] : [] } });
+
+  test("is not taken for a tie that changes places", async () => {
+    const shop = await connectPaged(orders(95), "page numbers", { after });
+    expect(ids(await shop.sync())).toEqual([...range(1, 95), 1000]);
+  });
+
+  test("does not vouch for the rows between two pages", async () => {
+    const rows = orders(95);
+    const before = (_: number, { query }: any) => void rows.splice(0, Number(query.page === "4" && rows.length === 95));
+    const shop = await connectPaged(rows, "page numbers", { before, after }, {}, { limits: { concurrency: 1 } });
+    expect(ids(await shop.sync())).toEqual([...range(1, 95), 1000]);
+  });
+});

@@ -11,7 +11,6 @@ import { firstPageFrom } from "./closing.ts";
 import { CutShort } from "./coverage.ts";
 import { capFound } from "./failures.ts";
 import { firstDatedPage, pageBeyond } from "./filter.ts";
-
 import type { Reading } from "./reading.ts";
 
 /** Caps are such numbers as 200, 1,000 and 2,500. */
@@ -112,7 +111,7 @@ async function hidesOlderRows(reading: Reading, rowCount: number): Promise<boole
   if (!canSeek || !sendsEnd || !identity.isKeyed || !hasSeenAll || !trend.cursors.hasFallen || !isCapLike) return false;
   const cursors = stretch.proven.flatMap(({ page }) => page.cursors.flatMap((cursor) => cursor ?? [])).sort(compare);
   const to = cursors[Math.floor(((cursors.length / rowCount) * Math.min(facts.pageSize, rowCount)) / 2)];
-  const page = to === undefined ? undefined : await firstDatedPage(query, query.range.from, to);
+  const page = to === undefined ? undefined : await firstDatedPage(query, { ...query.range, to });
   const likeness = page && sightings.compare(page, false);
   return page?.cursors.some((cursor, index) => cursor! <= to! && cursor! < settledMs && !likeness?.[index]) ?? false;
 }

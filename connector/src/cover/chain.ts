@@ -41,6 +41,7 @@ export class Chain {
   repeatsAlike = false;
   readonly #source: Source;
   readonly #mindsRepeats: boolean;
+  readonly #pinned: ReadonlySet<number>;
   /** A union-find forest of links. Each page is one link. */
   readonly #parents: number[] = [ORIGIN, END];
   readonly #sightings = new Map<number, Sighting>();
@@ -55,7 +56,8 @@ export class Chain {
   #previous: { link: number; page: Trace } | undefined;
 
   /** `mindsRepeats` is false where the server is known to repeat rows for a harmless reason. */
-  constructor(source: Source, mindsRepeats: boolean) {
+  constructor(source: Source, mindsRepeats: boolean, pinned: ReadonlySet<number>) {
+    this.#pinned = pinned;
     this.#mindsRepeats = mindsRepeats;
     this.#source = source;
   }
@@ -134,6 +136,7 @@ export class Chain {
     const lastIndexes = new Map<number, number>();
     for (let index = 0; index < marks.length; index++) {
       const [mark, hash] = [marks[index]!, hashes[index]];
+      if (this.#pinned.has(mark)) continue;
       const earlier = this.#sightings.get(mark);
       this.#sightings.set(mark, { link, index, hash, pass: this.#pass, page: place.index });
       if (!earlier || earlier.link === link) continue;

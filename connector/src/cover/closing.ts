@@ -17,8 +17,9 @@ export interface Closing {
 /** `undefined` if the server refuses the request, or does not heed its filter. */
 export async function firstPageFrom(query: Query, from: Cursor): Promise<Page | undefined> {
   const { source } = query;
-  const lowest = Number(lowerBound(source, { ...query.range, from })) - source.scale!.slack;
-  const page = await firstDatedPage(query, from, query.range.to);
+  const range = { ...query.range, from };
+  const lowest = Number(lowerBound(source, range)) - source.scale!.slack;
+  const page = await firstDatedPage(query, range);
   return page?.cursors.some((cursor) => cursor !== undefined && cursor < lowest) ? undefined : page;
 }
 

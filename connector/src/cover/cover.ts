@@ -25,6 +25,9 @@ const LONGEST_STRETCH_MS = 7000;
 const RESERVED_REQUESTS = 18;
 const CLOCK_SKEW_MS = 60_000;
 
+/** The walk was left, or ended as the config says, so there is no reason to suspect a cap. */
+const NOT_BY_A_CAP = new Set<End>(["spent", "horizon", "grown", "rule", "done"]);
+
 /** `stop` is set if the query gave out. The rows up to there are covered all the same. */
 export type Outcome = { trend: Trend } & ({ verdict: Verdict; stop?: undefined } | { stop: CutShort });
 
@@ -35,7 +38,7 @@ async function open(query: Query, plan: Plan): Promise<Page> {
   const first = await fetchPage(query, FIRST, { isConditional: true });
   // If the server's clock is ahead of ours, the end that was sent hides its newest rows.
   if (
-    source.isFirst("skew") &&
+    source.mayTry("skew") &&
     (source.sendsEnd || source.readsByTick) &&
     !plan.bookmark &&
     first.answeredMs > sentEndMs + CLOCK_SKEW_MS
@@ -88,21 +91,15 @@ class Covering {
     const isLonePage = pagesWithRows <= 1 && first.place.index === 0;
     // No floor passes the start, so the seams among rows that were written since need no proof.
     if (end === "horizon" && query.source.isTimed)
-      stretch.steps.length = Math.max(0, stretch.steps.length - Math.max(0, this.#spending.freshPages - 1));
+      stretch.steps.length = Math.max(0, stretch.steps.length - Math.max(0, this.#spending.arrivals.freshPages - 1));
     // Unless the list is known to grow at its end, older rows may yet lie behind the fresh ones.
     const isSorted =
       reading.trend.hasOldRowRisen || reading.trend.keys.rises || query.source.facts.order === "verified";
     if (end === "horizon" && query.source.isTimed && !isSorted) end = "spent";
     if (end === "spent") [this.#isProven, reading.isStill, stretch.steps] = [false, false, []];
     yield* this.#close(plan.owesProof?.(isLonePage) ?? false);
-    const isServersEnd =
-      end !== "spent" &&
-      end !== "horizon" &&
-      stretch.last!.page.end !== undefined &&
-      end !== "grown" &&
-      end !== "rule" &&
-      end !== "done";
-    if (isServersEnd && !(plan.isSample && plan.isLook)) await refuseCap(reading);
+    const mayBeCap = stretch.last!.page.end !== undefined && !NOT_BY_A_CAP.has(end!);
+    if (mayBeCap && !(plan.isSample && plan.isLook)) await refuseCap(reading);
 
     const isAtomic = first.place.index === 0 && first.end !== undefined && !first.memo;
     return { isProven: this.#isProven, isStill: reading.isStill, isLonePage, isAtomic, isNarrowed: false, end: end! };

@@ -24,8 +24,8 @@ const MOST_UNDATED_PAGES = 6;
 const running = { ignored: new WeakMap<Source, Promise<boolean>>(), hiding: new WeakMap<Source, Promise<void>>() };
 
 /** The first pages of a query, for as long as the server gives them. */
-async function* firstPages(query: Query, from: Cursor | undefined, to?: Cursor): AsyncGenerator<Page> {
-  const probe = queryFor(query, { from, to });
+async function* firstPages(query: Query, range: Range): AsyncGenerator<Page> {
+  const probe = queryFor(query, range);
   const first = await tryPage(probe, FIRST);
   let undatedPages = 0;
   try {
@@ -51,8 +51,8 @@ function pastCursors({ source: { scale, clock, sendsEnd } }: Query, { cursors, a
 }
 
 /** Undated rows may sort first and pass any filter, so they show nothing. */
-export async function firstDatedPage(query: Query, from: Cursor | undefined, to?: Cursor): Promise<Page | undefined> {
-  for await (const page of firstPages(query, from, to))
+export async function firstDatedPage(query: Query, range: Range): Promise<Page | undefined> {
+  for await (const page of firstPages(query, range))
     if (page.count === 0 || page.cursors.some((cursor) => cursor !== undefined)) return page;
   return undefined;
 }
@@ -65,7 +65,7 @@ export function pageBeyond(query: Query, { cursors }: Pick<Page, "cursors">): Pr
     scale!.settings.type === "id"
       ? plus(highest < HIGH_ID / 2 ? 0 : highest, HIGH_ID)
       : Math.max(clock.startedMs, Math.min(Number(highest), clock.startedMs + 3650 * DAY_MS)) + 2 * DAY_MS;
-  return firstDatedPage(query, beyond, beyond);
+  return firstDatedPage(query, { from: beyond, to: beyond });
 }
 
 /** A server that gives old rows when asked from above every row does not filter. */
@@ -77,7 +77,7 @@ export async function ignoresFilter(query: Query, seen: Page): Promise<boolean> 
   if (!page?.cursors.some((cursor) => cursor !== undefined && cursor <= latest)) return false;
   // A filter on some other field lets a few such rows through, but not most of those that came before.
   const known = new Set(Array.from(page.keyHashes));
-  const unfiltered = await firstDatedPage(query, scale!.start);
+  const unfiltered = await firstDatedPage(query, { from: scale!.start });
   const shared = Array.from(unfiltered?.keyHashes ?? []).filter((key) => known.has(key)).length;
   return (
     unfiltered !== undefined &&
@@ -111,7 +111,7 @@ export async function heededBound(query: Query, page: Page): Promise<Cursor | un
 /** Whether a query from a cursor returns a row at or below it. `undefined` if its first pages do not tell. */
 async function reachesBack(query: Query, cursor: Cursor, triesLeft = MOST_TESTS): Promise<boolean | undefined> {
   const seen: Cursor[] = [];
-  for await (const page of firstPages(query, cursor, query.source.sendsEnd ? cursor : undefined)) {
+  for await (const page of firstPages(query, { from: cursor, to: query.source.sendsEnd ? cursor : undefined })) {
     if (page.cursors.some((other) => other !== undefined && other <= cursor)) return true;
     if (page.end || (query.source.order === "ascending" && page.cursors[0] !== undefined)) return false;
     seen.push(...page.cursors.filter((other): other is Cursor => other !== undefined && other <= page.answeredMs));
@@ -147,7 +147,7 @@ async function test(query: Query, earlier: Page, isStale = false): Promise<void>
   const first = (isStale && (await tryPage(query, earlier.place))) || earlier;
   const hasRows = pastCursors(query, first).length > 0;
   const wider = hasRows ? query : queryFor(query, widerRange(query));
-  const seen = hasRows ? first : await firstDatedPage(query, wider.range.from, wider.range.to);
+  const seen = hasRows ? first : await firstDatedPage(query, wider.range);
   const isHiding = seen && (await hidesRows(wider, seen));
   if (isHiding !== undefined) source.learn({ filter: isHiding ? "hiding" : "sound" });
 }
@@ -178,7 +178,7 @@ export async function testFilter(query: Query, first: Page, isLook: boolean): Pr
   const known = plus(range.from, settings.lookbackMs + CLOCK_RESOLUTION_MS);
   if (first.cursors.some((cursor) => cursor !== undefined && cursor <= known)) source.learn({ filter: "sound" });
   // A server may have changed since it passed the test, and the rows just after `start` would then be deleted.
-  else if (isLook && range.from === source.scale!.start && first.count > 0 && source.isFirst("filter test again")) {
+  else if (isLook && range.from === source.scale!.start && first.count > 0 && source.mayTry("filter test again")) {
     await test(query, first);
     return true;
   }
@@ -188,8 +188,7 @@ export async function testFilter(query: Query, first: Page, isLook: boolean): Pr
   for (let tries = 0; tries < MOST_TESTS && source.facts.filter === "untested"; tries++) {
     const isOwn = !running.hiding.has(source);
     if (isOwn) {
-      const hasTriesLeft = [0, 1, 2].some((count) => source.isFirst(`filter test ${first.count > 0} ${count}`));
-      if (!hasTriesLeft) break;
+      if (!source.mayTry(`filter test ${first.count > 0}`, MOST_TESTS)) break;
       running.hiding.set(
         source,
         test(query, first, tries > 0).finally(() => running.hiding.delete(source)),

@@ -2,7 +2,6 @@
 import { tryPage } from "../pages/fetch.ts";
 import { FIRST, isScroll, type Page } from "../pages/page.ts";
 import { queryFor, type Query } from "../pages/query.ts";
-
 import type { Row } from "../records/types.ts";
 import { changedLocations } from "../records/version.ts";
 
@@ -69,8 +68,7 @@ export function noticeFlicker(query: Query, earlier: Page, page: Page): void {
  */
 export async function lookForFlicker(query: Query, page: Page, edited?: number): Promise<void> {
   const { source } = query;
-  const tries = Array.from({ length: MOST_LOOKS }, (_, look) => `flicker ${look}`);
-  if (source.hasDone("flicker") || isScroll(page) || !tries.some((look) => source.isFirst(look))) return;
+  if (source.hasWarned("flicker") || isScroll(page) || !source.mayTry("look for flicker", MOST_LOOKS)) return;
   let again = await tryPage(query, page.place);
   let pairs = changedRows(query, page, again);
   // A busy list may have pushed the page's rows out of it by now, while two requests in a row still share some.

@@ -38,6 +38,10 @@ export class Reading {
     this.stretch = new Stretch(query.source, this.trend);
   }
 
+  get firstPage(): Page | undefined {
+    return this.#kept[0];
+  }
+
   get latestPage(): Page | undefined {
     return this.#kept[1];
   }
@@ -54,7 +58,7 @@ export class Reading {
   /** For each page of the walk. If a row has come again with other bytes, the earlier one may still be at hand. */
   compare(page: Page, hasChanged = false): void {
     this.hasSeenAll &&= !page.memo && (page.place.index === 0 || this.#kept.length > 0 || this.first !== undefined);
-    if (hasChanged && page.place.overlaps && this.#kept[1]) noticeFlicker(this.query, this.#kept[1]!, page);
+    if (hasChanged && page.place.overlaps && this.latestPage) noticeFlicker(this.query, this.latestPage, page);
     this.rowCount += page.rows.length - Number(page.place.overlaps === true);
     if (page.count > 0) this.#kept = [this.#kept[0] ?? page, page];
   }

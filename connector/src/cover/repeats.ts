@@ -1,6 +1,7 @@
 // Sorts out the rows of a page that the query has shown before. What they mean depends on where they stand.
 import type { Page } from "../pages/page.ts";
 import type { Query } from "../pages/query.ts";
+import type { Row } from "../records/types.ts";
 import { areAlike, lookForFlicker } from "./flicker.ts";
 import { CHANGED, REDATED, SAME, type Sightings } from "./sightings.ts";
 
@@ -11,6 +12,8 @@ export interface Repeats {
   readonly echo: number;
   /** Strays: the indexes of the other rows that earlier pages have shown. No overlap of two pages explains them. */
   readonly strays: readonly number[];
+  /** The marks of the rows that have come again because the server pins them. */
+  readonly pinned?: readonly number[];
   /** A stray ties with its neighbours, and the tie is in no order of keys. */
   readonly isScrambled?: boolean;
   /** The page itself lists one row twice, side by side or not. */
@@ -21,12 +24,22 @@ export interface Repeats {
   readonly hasChanged?: boolean;
 }
 
+const PINNED_SHARE = 0.1;
 const NONE: Repeats = { echo: 0, strays: [] };
 
 function echoIn({ marks }: Page, isRepeat: (index: number) => boolean, passed: number | undefined): number {
   let length = 0;
   while (length < marks.length && isRepeat(length)) length++;
   return length === marks.length || (length > 0 && marks[length - 1] === passed) ? length : 0;
+}
+
+/**
+ * The marks of the rows that a server may have pinned to the head of its list, and lists again further on. A tie could
+ * displace them only if it spanned the whole first page, and many other rows would then come twice too.
+ */
+function leadingMarks({ source }: Query, first: Page | undefined): number[] {
+  if (!first || source.stream.pagination.type === "offset") return [];
+  return Array.from(first.marks).slice(0, Math.floor(first.count * PINNED_SHARE));
 }
 
 function isScrambled({ source }: Query, { rows, cursors }: Page, strays: readonly number[]): boolean {
@@ -46,17 +59,25 @@ function warnOfSharedKey({ source }: Query, page: Page, index: number): void {
   source.warnOnce("shared key", `${problem} ${remedy}`);
 }
 
+function rowsByMark(page: Page | undefined): Map<number, Row[]> {
+  const byMark = new Map<number, Row[]>();
+  page?.rows.forEach((row, at) => byMark.get(page.marks[at]!)?.push(row) ?? byMark.set(page.marks[at]!, [row]));
+  return byMark;
+}
+
 /** Whether a row with other bytes than before is the same row. Only the page before is still at hand to compare. */
-function isSameRow(query: Query, page: Page, index: number, before: Page | undefined): boolean {
-  const earlier = before?.rows.filter((_, at) => before.marks[at] === page.marks[index]) ?? [];
-  return earlier.length > 0
-    ? earlier.some((row) => areAlike(query, row, page.rows[index]!))
-    : query.source.facts.flickers;
+function isSameRow(query: Query, row: Row, earlier: Row[] | undefined): boolean {
+  return earlier?.some((other) => areAlike(query, other, row)) ?? query.source.facts.flickers;
 }
 
 /** For the walk's next page. `passed` is the mark of the last row that the walk has passed. */
 export async function repeatsInWalk(
-  { query, sightings, latestPage }: { query: Query; sightings: Sightings; latestPage: Page | undefined },
+  {
+    query,
+    sightings,
+    firstPage,
+    latestPage,
+  }: { query: Query; sightings: Sightings; firstPage?: Page; latestPage?: Page },
   page: Page,
   passed?: number,
 ): Promise<Repeats> {
@@ -74,6 +95,7 @@ export async function repeatsInWalk(
   const isDoubtful = likeness.some((found, index) => found === CHANGED && twinOf(index) === index && !isOverlap(index));
   if (isDoubtful && source.flickering.size === 0) await lookForFlicker(query, page);
 
+  const before = rowsByMark(isDoubtful ? latestPage : undefined);
   const indexes = new Set<number>();
   const found = { hasChanged: likeness.includes(CHANGED), hasRedated: false, twins: undefined as Repeats["twins"] };
   likeness.forEach((like, index) => {
@@ -83,7 +105,9 @@ export async function repeatsInWalk(
       found.twins = page.keyHashes[index - 1] === page.keyHashes[index] ? "together" : "apart";
     if (
       like === SAME ||
-      (like === CHANGED && !isTwin && (isOverlap(index) || isSameRow(query, page, index, latestPage)))
+      (like === CHANGED &&
+        !isTwin &&
+        (isOverlap(index) || isSameRow(query, page.rows[index]!, before.get(page.marks[index]!))))
     )
       indexes.add(index);
     else if (like >= REDATED) {
@@ -98,6 +122,9 @@ export async function repeatsInWalk(
     (index) => indexes.has(index) || (twinOf(index) < index && indexes.has(twinOf(index))),
     passed,
   );
-  const strays = [...indexes].filter((index) => index >= echo && twinOf(index) === index);
-  return { ...found, indexes, echo, strays, isScrambled: isScrambled(query, page, strays) };
+  const leading = new Set(leadingMarks(query, firstPage));
+  const others = [...indexes].filter((index) => index >= echo && twinOf(index) === index);
+  const pinned = others.map((index) => page.marks[index]!).filter((mark) => leading.has(mark));
+  const strays = others.filter((index) => !leading.has(page.marks[index]!));
+  return { ...found, indexes, echo, strays, pinned, isScrambled: isScrambled(query, page, strays) };
 }

@@ -14,6 +14,17 @@ import { hasWindows, middleOf, spanOf, windowsOf } from "./windows.ts";
 
 const MOST_RESTARTS_IN_PLACE = 2;
 
+/** For a query that gave out. What it had walked is proven before another takes over. */
+const NARROWED: Verdict = {
+  isProven: true,
+  isStill: false,
+  isLonePage: false,
+  isAtomic: false,
+  isNarrowed: true,
+  end: "bound",
+};
+const NO_QUERY: Verdict = { ...NARROWED, isStill: true, isLonePage: true };
+
 function both(a: Verdict | undefined, b: Verdict): Verdict {
   if (!a) return b;
   const [isProven, isStill] = [a.isProven && b.isProven, a.isStill && b.isStill];
@@ -32,15 +43,6 @@ function asked(scope: Scope, range: Range): Range {
 async function* coverRange(scope: Scope, whole: Range, plan: Plan, mark?: Bookmark): AsyncGenerator<Coverage, Verdict> {
   const { source } = scope;
   const { scale } = source;
-  // Whatever a query that gives out has walked is proven before another takes over.
-  const narrowed: Verdict = {
-    isProven: true,
-    isStill: false,
-    isLonePage: false,
-    isAtomic: false,
-    isNarrowed: true,
-    end: "bound",
-  };
   let verdict: Verdict | undefined;
   /** Stands if a query that took over shows that the rows were not in order after all. */
   let jumped: Error | undefined;
@@ -65,12 +67,12 @@ async function* coverRange(scope: Scope, whole: Range, plan: Plan, mark?: Bookma
     // Rows that were written during the read make the cursors rise in any order.
     const hasRisen = cursors.hasRisen && (!source.isTimed || source.clock.isOld(highest));
     if (source.canSeek && !cursors.hasFallen && from !== undefined && (hasRisen || source.order === "ascending")) {
-      [range, verdict, restarts, jumped] = [{ ...range, from }, narrowed, 0, stop.failure];
+      [range, verdict, restarts, jumped] = [{ ...range, from }, NARROWED, 0, stop.failure];
     } else if (middle !== undefined) {
       source.requests.plain += 1;
       if (highest === undefined && spanOf(source, range) < source.refusedSpanMs)
         source.refusedSpanMs = spanOf(source, range);
-      verdict = both(verdict ?? narrowed, yield* coverHalf(scope, { from: range.from, to: middle }, plan));
+      verdict = both(verdict ?? NARROWED, yield* coverHalf(scope, { from: range.from, to: middle }, plan));
       range = { from: middle, to: range.to };
       if (spanOf(source, range) >= source.refusedSpanMs) return both(verdict, yield* coverHalf(scope, range, plan));
       restarts = 0;
@@ -153,15 +155,7 @@ export async function* coverList(scope: Scope, plan: Plan, to?: Range["to"]): As
   try {
     for (let next = await events.next(); ; next = await events.next()) {
       if (next.done) {
-        const nothing = {
-          isProven: true,
-          isStill: true,
-          isLonePage: true,
-          isAtomic: false,
-          isNarrowed: true,
-          end: "bound",
-        } as const;
-        const verdict = next.value ?? nothing;
+        const verdict = next.value ?? NO_QUERY;
         source.connection.reporter.pagingStopped(source.stream.name, ENDS[verdict.end]);
         return yield { kind: "end", ...verdict };
       }

@@ -56,10 +56,8 @@ export class Scout implements Lookahead {
   readonly #plan: Plan;
   /** The pages from one index to the other were asked for while a witness lay at or beyond them. */
   #watched = { from: Infinity, to: -1 };
-
   #isFinished = false;
   #hasFreshWitness = false;
-
   #isGrowing = false;
   #looksAtHorizon = 0;
   #hasStalled = false;
@@ -88,7 +86,6 @@ export class Scout implements Lookahead {
   /** Returns false if the page was a witness, and has changed. */
   arrive(page: Page): boolean {
     const isOffset = this.#query.source.stream.pagination.type === "offset";
-
     const witness = this.witnesses.find(({ place }) => place.index === page.place.index);
     if (!witness) return true;
     const isElsewhere =
@@ -114,7 +111,6 @@ export class Scout implements Lookahead {
 
   async upcoming(page: Page, next: Place): Promise<Place[]> {
     const { stream, facts } = this.#query.source;
-
     // Once a second page has shown the first to be full, offsets begin to overlap, which would spoil any guess made now.
     const mayOverlapSoon =
       stream.pagination.type === "offset" &&
@@ -212,7 +208,6 @@ export class Scout implements Lookahead {
     let index = byTotal ?? Math.min(Math.max(low, 1) * (isRacing ? GALLOP ** 2 : low > 2 ? GALLOP : 2), low + reach);
     for (;;) {
       const page = await this.#look(guess(index - next.index));
-
       if (page?.count) [found, low] = [page, index];
       else high = index;
       if (page?.count && (page.end || page.count < facts.pageSize)) high = index + 1;

@@ -1,7 +1,6 @@
 // The proof by second read, for a stretch during which the list moved. It is walked again, and any seam that is still
 // open after that is walked once more, until a chain of pages leads from the proven ones to the stretch's last.
 import { fetchPage, tryPage } from "../pages/fetch.ts";
-
 import { FIRST, type Page, type Place, type Trace } from "../pages/page.ts";
 import { isCounted } from "../pages/paginator.ts";
 import { Prefetch } from "../pages/prefetch.ts";
@@ -68,7 +67,8 @@ export function startOfTie({ stretch, trend }: Reading): Place {
 /** The pages of the stretch, as far as they are known to hold together. */
 export function chainOf({ stretch, query }: Reading): Chain {
   const hasGroups = stretch.steps.some(({ page }) => !page.memo && page.marks.length !== page.count);
-  const chain = new Chain(query.source, !stretch.repeatsByHabit && !query.source.facts.hidesRows && !hasGroups);
+  const mindsRepeats = !stretch.repeatsByHabit && !query.source.facts.hidesRows && !hasGroups;
+  const chain = new Chain(query.source, mindsRepeats, stretch.pinned);
   for (const { page } of stretch.proven) chain.add(page, "origin");
   const links = stretch.steps.map(({ page, isOpen }) => chain.add(page, isOpen ? undefined : "previous"));
   if (!stretch.last!.page.end) chain.aimAt(links.at(-1)!);

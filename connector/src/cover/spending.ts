@@ -3,8 +3,8 @@
 import { sleep } from "../http/wait.ts";
 import { tryPage } from "../pages/fetch.ts";
 import { FIRST, isScroll, type End, type Page } from "../pages/page.ts";
-import { writtenTimes } from "../pages/row-times.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
+import { Arrivals } from "./arrivals.ts";
 import { repeatsPages, tooBusy } from "./failures.ts";
 import type { Reading } from "./reading.ts";
 
@@ -17,40 +17,33 @@ const FRUITLESS_PAGES_TO_DOUBT = 4;
 const FRESH_PAGES_TO_WAIT = 8;
 
 export class Spending {
-  /** How many of the latest pages hold only rows that seem to have been written since the second in which the read began. */
-  freshPages = 0;
+  readonly arrivals: Arrivals;
   readonly #reading: Reading;
-  #pagesPastHorizon = 0;
-  /** The fresh rows that the walk has come to were added at the end of the list, and not edited where they stand. */
-  #isAppended = false;
-  /** The latest page lies past the place where the list ended, and its rows are older than a write could make them. */
-  #isBackdated = false;
-  #highest = -Infinity;
-  #trustsTimes: boolean | undefined;
-  #lastTimeMs = Infinity;
   #fruitlessPages = 0;
   /** Pages that earned nothing since they seemed to lie past the end. They do earn if older rows turn up behind them. */
   #pagesInDoubt = 0;
 
   constructor(reading: Reading) {
     this.#reading = reading;
+    this.arrivals = new Arrivals(reading);
   }
 
   /** Why the walk should leave the rest of the list to the next sync, if it should. */
   get end(): End | undefined {
     const { query, plan, trend, scout } = this.#reading;
     const { source } = query;
+    const { age, pagesPastEnd } = this.arrivals;
     const isSpent = source.requestsLeft <= 1;
     if (plan.isLook && isSpent) return "spent";
-    if (this.#pagesPastHorizon <= PAGES_PAST_THE_HORIZON) return undefined;
+    if (pagesPastEnd <= PAGES_PAST_THE_HORIZON) return undefined;
     if (source.stream.incremental.type === "token") return source.pagesBySyncToken ? "horizon" : undefined;
     // In a list that ascends, no floor can pass the rows that are left, however old they look.
-    if (this.#isBackdated) return trend.cursors.rises ? "horizon" : undefined;
+    if (age === "backdated") return trend.cursors.rises ? "horizon" : undefined;
     const hasOlderRowsAhead =
       source.isTimed && scout.witnesses.some(({ cursors }) => cursors.some((cursor) => source.clock.isOld(cursor)));
     if (!trend.growsAtEnd || hasOlderRowsAhead) return undefined;
     // Unless the list is sorted by time, fresh rows may have been edited where they stand, with older ones behind them.
-    if (this.#isAppended || (source.isTimed && source.order === "ascending")) return "horizon";
+    if (age === "appended" || (source.isTimed && source.order === "ascending")) return "horizon";
     return isSpent ? "spent" : undefined;
   }
 
@@ -58,55 +51,26 @@ export class Spending {
   async note(page: Page, isFruitful: boolean): Promise<void> {
     const { query, plan } = this.#reading;
     const { source } = query;
-    const isLate = this.#isLate(page, await this.#reading.scout.horizon.arrive(page));
+    await this.arrivals.note(page);
+    const { age, freshPages } = this.arrivals;
     await this.#doubtStillness(page, isFruitful);
-    if (!isLate && page.count > 0 && this.freshPages === FRESH_PAGES_TO_WAIT) await this.#outwaitFirstSecond(page);
-    if (isLate && isFruitful) this.#pagesInDoubt += 1;
-    const isNeeded = !isLate && (isFruitful || this.#reading.isStill);
-    const settlesDoubt =
-      isFruitful && !plan.isLook && !this.#isBackdated && source.isTimed && source.clock.isOld(page.highest);
-    if (isNeeded && !plan.isLook) source.requests.plain += 1;
-    if (settlesDoubt) {
-      source.requests.plain += this.#pagesInDoubt;
-      this.#pagesInDoubt = 0;
+    if (age === "old" && page.count > 0 && freshPages === FRESH_PAGES_TO_WAIT) await this.#outwaitFirstSecond(page);
+    if (age === "old" && (isFruitful || this.#reading.isStill)) {
+      if (plan.isLook) return;
+      const settlesDoubt = isFruitful && source.isTimed && source.clock.isOld(page.highest);
+      source.requests.plain += 1 + (settlesDoubt ? this.#pagesInDoubt : 0);
+      if (settlesDoubt) this.#pagesInDoubt = 0;
+      return;
     }
-    if (isNeeded || settlesDoubt) return;
+    if (isFruitful) this.#pagesInDoubt += 1;
     if (source.requestsLeft <= 1 && !page.end && !this.end) throw tooBusy(source.stream);
-  }
-
-  /** Whether the page lies past the place at which the list ended, or holds only rows that are newer than the read. */
-  #isLate(page: Page, isBeyond: boolean): boolean {
-    const { query, scout, trend, isStill } = this.#reading;
-    const { clock, isTimed } = query.source;
-    const written = writtenTimes(query.source, page);
-    // A guessed field that is never old may hold the time of the response.
-    this.#trustsTimes ??= isTimed || !clock.mayBeNew(written[0], page.answeredMs);
-    const times = this.#trustsTimes ? written : [];
-    const mayBeNew = times.length > 0 && times.every((time) => clock.mayBeNew(time, page.answeredMs));
-    // Once the list is known to be written to, a row of the first second is more likely new than not.
-    const isNew =
-      mayBeNew && (!isStill || scout.isGrowing || times.every((time) => clock.isNew(time, page.answeredMs)));
-
-    const isOld = isTimed && clock.isOld(page.highest);
-    // Writes further up push old rows past the end. New ones can look old too, by another clock, but then each is the newest yet.
-    const hasPassedEnd = isBeyond && !(isOld && page.highest! < this.#highest);
-    this.#isBackdated = hasPassedEnd && isOld;
-    this.#highest = Number(trend.highest ?? -Infinity);
-    // One bulk edit gives its rows one time, while a stream of inserts makes each page newer than the one before.
-    const isNewer = Number(times.at(-1)) > this.#lastTimeMs;
-    this.#isAppended = hasPassedEnd || (isNewer && (this.#isAppended || this.#pagesPastHorizon === 0));
-    this.#lastTimeMs = Number(times.at(-1));
-    this.freshPages = mayBeNew || page.count === 0 ? this.freshPages + 1 : 0;
-    const isPastHorizon = hasPassedEnd || (isNew && !trend.cursors.hasFallen);
-    this.#pagesPastHorizon = isPastHorizon ? this.#pagesPastHorizon + 1 : 0;
-    return hasPassedEnd || isNew;
   }
 
   /** Rows of the read's first second may be old or new. If nothing else shows where the list ended, later ones must. */
   async #outwaitFirstSecond({ total, end }: Page): Promise<void> {
     const { query, scout } = this.#reading;
     const { clock } = query.source;
-    if (end || total !== undefined || scout.horizon.end || !query.source.isFirst("first second")) return;
+    if (end || total !== undefined || scout.horizon.end || !query.source.mayTry("first second")) return;
     await sleep(Math.max(0, clock.startedMs + CLOCK_RESOLUTION_MS - clock.nowMs), query.signal);
   }
 

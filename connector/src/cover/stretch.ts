@@ -52,6 +52,8 @@ export class Stretch {
   hasStrays = false;
   /** One such row stood in a tie that the server does not sort by key. */
   isScrambled = false;
+  /** The marks of the rows that the server pins. Pages that share only such a row may have others between them. */
+  readonly pinned = new Set<number>();
 
   readonly #source: Source;
   readonly #trend: Trend;
@@ -108,6 +110,7 @@ export class Stretch {
     this.hasSeenWrite ||= showsWrite;
 
     this.#isScroll ||= page.place.index === 1 && isScroll(page);
+    for (const mark of repeats.pinned ?? []) this.pinned.add(mark);
     this.hasStrays ||= strays.length > 0;
     this.isScrambled ||= repeats.isScrambled === true;
     if (this.#twins !== "apart") this.#twins = twins ?? this.#twins;

@@ -3,7 +3,6 @@ import type { ReconcileSettings } from "../config/settings.ts";
 import type { Rows, Verdict } from "../cover/coverage.ts";
 import { streamError, type ConnectorError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
-
 import { invariant } from "../progress/invariant.ts";
 import type { KeyTable } from "../progress/key-table.ts";
 import type { Newest } from "../progress/newest.ts";

@@ -1,5 +1,4 @@
 // One incremental read: a pass from the saved positions, the looks that settle deletes, and the last checkpoint.
-
 import { ConnectorError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
@@ -29,7 +28,6 @@ export class IncrementalRead {
     this.#source = source;
     this.#request = request;
     this.#ledger = new Ledger(source, state, request);
-
     this.#delivery = new Delivery(source, this.#ledger, request, signal);
   }
 
@@ -88,7 +86,6 @@ export class IncrementalRead {
     const source = this.#source;
     const ledger = this.#ledger;
     const { isRationed } = source.connection.client;
-
     // After a config error the read starts over, so that a mended config leaves no row behind.
     if (error instanceof ConnectorError && error.failureType === "config_error") {
       const isWorthSaving =

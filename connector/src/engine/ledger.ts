@@ -1,5 +1,4 @@
 // The ledger: everything that one incremental read remembers, and the states that it can save.
-
 import { PageMemos } from "../pages/conditional.ts";
 import { NO_FACTS, type ServerFacts } from "../pages/facts.ts";
 import { askedSize } from "../pages/page-size.ts";

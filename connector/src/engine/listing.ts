@@ -1,5 +1,4 @@
 // Child streams that are read in the same run share one listing of their parents.
-
 import { linkedController } from "../pages/prefetch.ts";
 
 /**

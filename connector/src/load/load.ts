@@ -40,6 +40,8 @@ export class Load {
   /** Whether the source must be saved even if no row comes. */
   hasNewSource = false;
   hasStrays = false;
+  /** The strays that earlier runs of this read have left. */
+  among: ReadonlySet<string> | undefined;
   /** The context's signal, which a failed commit also aborts. */
   readonly signal: AbortSignal;
   private readonly failed = new AbortController();
@@ -89,7 +91,7 @@ export class Load {
     discard([...this.covered.segments, ...this.spool.take()]);
     this.open = { recordCount: 0, hasTombstones: false };
     this.covered = { segments: [], ...this.open };
-    [this.timer, this.state, this.others] = [undefined, undefined, others];
+    [this.timer, this.state, this.among, this.others] = [undefined, undefined, undefined, others];
   }
 
   /** A slice at a time, so that a huge response is not copied whole, nor handed to DuckDB as one file. */
@@ -162,12 +164,21 @@ export class Load {
     this.timer = setTimeout(start, Math.max(0, this.dueMs - performance.now()));
   }
 
-  private commit(digest?: string): Promise<void> {
+  private commit(isComplete = false, digest?: string): Promise<void> {
     return this.job.useTarget(async () => {
-      const { covered, others, source, pins } = this;
+      const { covered, others, among, source, pins } = this;
       this.covered = { segments: [], recordCount: 0, hasTombstones: false };
       const startMs = performance.now();
-      this.hasStrays = await this.job.writer.commit({ ...covered, state: this.state!, others, digest, source, pins });
+      this.hasStrays = await this.job.writer.commit({
+        ...covered,
+        state: this.state!,
+        others,
+        isComplete,
+        among,
+        digest,
+        source,
+        pins,
+      });
       discard(covered.segments);
       // A commit's cost grows with the table, but so does the next one's batch, which keeps a backfill linear.
       this.dueMs = startMs + Math.min(USUAL_COMMIT_INTERVAL_MS, (startMs - this.startedMs) / 2);
@@ -181,10 +192,12 @@ export class Load {
     await this.committing;
     if (this.failure) throw this.failure;
     for (const warning of this.pins.warnings) this.job.warn(warning);
-    if (this.state === undefined || (this.isAllOrNothing && !isComplete)) return false;
+    // A read that a quota cuts off would never be whole, so it keeps its place, and its strays wait in the state.
+    const mayStop = !this.isAllOrNothing || (!this.replaces && this.job.context.client.isRationed);
+    if (this.state === undefined || (!isComplete && !mayStop)) return false;
     const digest = this.digest?.finish();
     if (!this.hasNews(digest, isComplete)) return false;
-    await this.commit(digest);
+    await this.commit(isComplete, digest);
     return this.replaces;
   }
 

@@ -1,6 +1,8 @@
 // Stored rows that a whole read did not deliver: after an adoption or a re-read, no state knows them.
 import type { Stream } from "../config/settings.ts";
 import { KeyTable } from "../progress/key-table.ts";
+import { SavedKeys } from "../progress/saved-keys.ts";
+import { holdsKeys } from "../engine/columns.ts";
 import type { SavedState } from "../engine/events.ts";
 import { sealed, type StreamState } from "../engine/state.ts";
 import { streamError } from "../errors.ts";
@@ -40,19 +42,21 @@ export function stateWithKeys(stream: Stream, saved: SavedState, keys: readonly 
   return sealed({ ...state, table: table.save(), reconciledMs: undefined, hints: undefined });
 }
 
-/** Adds the strays to a change as deletions. It is for a feed that was read anew, whose old markers are gone. */
-export async function deleteStrays(change: Change, storedCount: number): Promise<void> {
-  const { bench, kept, key, manifest } = change;
-  if (!kept || manifest.key.length === 0) return;
-  const strays = await strayRows(change);
-  const [count = 0] = await bench.numbers(`SELECT count(*) ${strays}`);
-  if (count > storedCount / 2) {
-    const problem = `its feed, read again from the start, lacks ${count} of the ${storedCount} stored rows, so nothing was written.`;
-    const remedy = "Check the request and its permissions. If they are really gone, sync once with --full.";
-    throw streamError("config_error", manifest.stream, `${problem} ${remedy}`);
-  }
-  const values = key.map((column) => keptValue(change, column));
-  if (count > 0) await bench.run(`INSERT INTO ${TOUCHED} SELECT DISTINCT ${values.join(", ")}, 0, true ${strays}`);
+/**
+ * A feed that is read anew has lost its old markers, so its strays are deleted once that read is complete. Until then its
+ * stored state holds them. The engine, which keeps no keys for such a feed, is given the rest.
+ */
+export function takeStrays(stream: Stream, saved: unknown): { strays?: ReadonlySet<string>; state: unknown } {
+  const { table, ...state } = (saved ?? {}) as Partial<StreamState>;
+  if (!table || holdsKeys(stream) || !SavedKeys.isWhole(table)) return { state: saved };
+  return { strays: new Set(new KeyTable(stream.name, table, KEY_LIMIT, false).missing()), state };
+}
+
+export function refuseMassDelete({ name }: Stream, strayCount: number, storedCount: number): void {
+  if (strayCount <= storedCount / 2) return;
+  const problem = `its feed, read again from the start, lacks ${strayCount} of the ${storedCount} stored rows, so nothing was written.`;
+  const remedy = "Check the request and its permissions. If they are really gone, sync once with --full.";
+  throw streamError("config_error", name, `${problem} ${remedy}`);
 }
 
 /** Refuses a replacement that lacks a stored row: known by its key, or without one by all of its values. */

@@ -2,11 +2,13 @@
 import type { Stream } from "../config/settings.ts";
 import { streamColumns } from "../engine/columns.ts";
 import type { ReadRequest, SavedState } from "../engine/events.ts";
+import { openSource } from "../engine/open-source.ts";
 import { readStream } from "../engine/read-stream.ts";
+import { RecordMaker } from "../engine/records.ts";
 import { streamError } from "../errors.ts";
 import { Load, type LoadJob } from "./load.ts";
 import { asksAnew, isBounded, sourceOf, type Source } from "./source.ts";
-import { KEY_LIMIT } from "./strays.ts";
+import { KEY_LIMIT, takeStrays } from "./strays.ts";
 import type { Others } from "./table-writer.ts";
 
 interface StreamJob extends LoadJob {
@@ -49,6 +51,17 @@ async function mergeRange(job: StreamJob, source: Source, state: unknown): Promi
   }
 }
 
+/** For a feed that has been read anew to its end. Resolves to false, since the table is not replaced. */
+async function deleteStrays(job: StreamJob, source: Source): Promise<boolean> {
+  const { context, stream, writer } = job;
+  const { strays = [], state } = takeStrays(stream, writer.state);
+
+  const load = new Load({ ...job, onRecords() {} }, source, "keep");
+  load.add(new RecordMaker(await openSource(context, stream)).tombstones([...strays]), undefined);
+  load.checkpoint(state as SavedState);
+  return load.finish(true);
+}
+
 /** Resolves to whether the table was replaced. */
 export async function syncStream(job: StreamJob): Promise<boolean> {
   const { context, stream, writer, full } = job;
@@ -89,9 +102,12 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
 
   const afterWholeRead = full ? "replace" : othersAfterWholeRead(job, source);
   const isWholeRead = fullRefresh || (exists && state === undefined);
-  const load = new Load(job, source, isWholeRead ? afterWholeRead : "keep");
+  const left = takeStrays(stream, state);
+  const isMidway = left.strays !== undefined && afterWholeRead === "delete";
+  const load = new Load(job, source, isWholeRead || isMidway ? afterWholeRead : "keep");
+  load.among = left.strays;
   load.hasNewSource = isNewQuestion || (isOurs && job.moved && stored.source?.origin !== source.origin);
-  const request: ReadRequest = { stream, state, keyLimit: KEY_LIMIT, checkpointsKeys: true, fullRefresh };
+  const request: ReadRequest = { stream, state: left.state, keyLimit: KEY_LIMIT, checkpointsKeys: true, fullRefresh };
   try {
     for await (const event of readStream({ ...context, signal: load.signal }, request)) {
       if (event.kind === "records") load.add(event.records, event.total);
@@ -105,6 +121,7 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
   }
   const replaced = (await load.finish(true)) && exists;
   if (!load.hasStrays) return replaced;
+  if (afterWholeRead === "delete") return deleteStrays(job, source);
   say("INFO", "its table has rows that the scan lacks, so it scans again.");
   return syncStream(job);
 }

@@ -12,7 +12,7 @@ import { MANIFEST_VERSION, TEXT_TIMES_VERSION, type Manifest } from "./manifest.
 import type { Source } from "./source.ts";
 import { copyOf } from "./spool.ts";
 import type { Status } from "./status.ts";
-import { deleteStrays, refuseLosses, stateWithKeys, strayKeys } from "./strays.ts";
+import { refuseLosses, refuseMassDelete, stateWithKeys, strayKeys } from "./strays.ts";
 import { overtaken, type Target } from "./target.ts";
 import { readState, stateText, type StoredTable } from "./stored-table.ts";
 import { chooseTable, currentColumns, openTable } from "./tables.ts";
@@ -24,13 +24,17 @@ import type { Workbench } from "./workbench.ts";
 
 /**
  * What becomes of the stored rows that a commit does not touch. They are kept; dropped; dropped only if the commit
- * has them all; deleted by key; or added to the state, for a second scan to judge.
+ * has them all; or added to the state, to be deleted once the read is complete, or for a second scan to judge.
  */
 export type Others = "keep" | "replace" | "replace if none is lost" | "delete" | "scan for";
 
 interface Commit extends Batch {
   state: SavedState;
   others: Others;
+  /** The read has come to its end. */
+  isComplete: boolean;
+  /** Only these can still be strays, since earlier runs of the same read have delivered the others. */
+  among?: ReadonlySet<string>;
   digest?: string;
   source: Source;
   pins: Pins;
@@ -124,7 +128,7 @@ export class TableWriter {
     throw streamError("config_error", this.stream.name, "its stored state is damaged. Reload it with --full.");
   }
 
-  /** Resolves to whether it found stored rows to scan for. */
+  /** Resolves to whether it found strays, which the stored state then holds. */
   async commit(commit: Commit): Promise<boolean> {
     const { target, stream, storedName, tally } = this;
     // The work may be repeated with more memory, and by then its segments are respelled for the target.
@@ -141,8 +145,9 @@ export class TableWriter {
         mayLoseRows = false;
       }
       const change = await this.plan(commit, bench, table, stored, target.storesJson);
-      if (commit.others === "delete") await deleteStrays(change, tally.total);
-      const strays = commit.others === "scan for" ? await strayKeys(change) : [];
+      const untouched = commit.others === "scan for" || commit.others === "delete" ? await strayKeys(change) : [];
+      const strays = untouched.filter((key) => commit.among?.has(key) ?? true);
+      if (commit.others === "delete" && commit.isComplete) refuseMassDelete(stream, strays.length, tally.total);
       const state = strays.length > 0 ? stateWithKeys(stream, commit.state, strays) : commit.state;
       if (strays.length > 0) Object.assign(change, stateText(state));
       const { updated, deleted } = await target.commit(storedName, change);

@@ -37,6 +37,8 @@ export interface ServerFacts extends Stages {
   readonly showsDates: boolean;
   /** A 304 carries the Link header that the page would have had. */
   readonly linksOn304: boolean;
+  /** Page tokens repeat a value that `fields` drops or hashes. */
+  readonly tokensHoldHiddenValues: boolean;
 }
 
 export const NO_FACTS: ServerFacts = Object.freeze({
@@ -55,6 +57,7 @@ export const NO_FACTS: ServerFacts = Object.freeze({
   growsAnywhere: false,
   showsDates: false,
   linksOn304: false,
+  tokensHoldHiddenValues: false,
 });
 
 function rankOf(name: string, value: unknown): number {

@@ -27,8 +27,9 @@ function echoes({ stream, columns }: Source, token: string, row: Row, shortest =
 function concealPageToken(source: Source, view: ResponseView, [first, last]: [Row, Row]): void {
   const next = nextIn(source, view);
   if (!next) return;
-  if (!source.hasDone("echo") && !echoes(source, next.text, last) && !echoes(source, view.response.url, first)) return;
-  source.isFirst("echo");
+  const { tokensHoldHiddenValues: isKnown } = source.facts;
+  if (!isKnown && !echoes(source, next.text, last) && !echoes(source, view.response.url, first)) return;
+  source.learn({ tokensHoldHiddenValues: true });
   source.connection.client.keepSecret(next.text);
 }
 

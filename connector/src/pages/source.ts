@@ -46,7 +46,7 @@ export class Source {
   /** The fields that are known to change on every request. */
   readonly flickering = new Set<string>();
   #facts = NO_FACTS;
-  readonly #warnings = new Set<string>();
+  readonly #tries = new Map<string, number>();
 
   constructor(connection: Connection, stream: Stream, locations: RowLocations) {
     const { incremental, maxResults, rules, pagination } = stream;
@@ -118,16 +118,18 @@ export class Source {
     return BUDGET.times * Math.max(this.requests.plain, this.pagesForeseen) + BUDGET.plus - this.requests.all;
   }
 
-  /** Says whether this is the first time in this read, for something that is worth doing once. */
-  isFirst(kind: string): boolean {
-    return this.#warnings.size < this.#warnings.add(kind).size;
+  /** Counts a try at something that is worth only so many in one read, and says whether it is among them. */
+  mayTry(kind: string, most = 1): boolean {
+    const tries = (this.#tries.get(kind) ?? 0) + 1;
+    this.#tries.set(kind, tries);
+    return tries <= most;
   }
 
-  hasDone(kind: string): boolean {
-    return this.#warnings.has(kind);
+  hasWarned(kind: string): boolean {
+    return this.#tries.has(kind);
   }
 
   warnOnce(kind: string, problem: string): void {
-    if (this.isFirst(kind)) this.connection.reporter.log("WARN", `Stream "${this.stream.name}": ${problem}`);
+    if (this.mayTry(kind)) this.connection.reporter.log("WARN", `Stream "${this.stream.name}": ${problem}`);
   }
 }

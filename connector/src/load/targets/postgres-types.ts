@@ -1,7 +1,6 @@
 // How names and values are kept in PostgreSQL.
 import { isAscii } from "node:buffer";
 import { quoteName, quoteText, shortHash } from "../sql.ts";
-
 import { BIGINT_DIGITS } from "../typing/numbers.ts";
 import { DATE_LENGTH, offsetMinutes } from "../typing/times.ts";
 import {
