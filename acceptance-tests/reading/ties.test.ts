@@ -22,6 +22,7 @@ import {
   sentAt,
   SNAPSHOT,
   tombstones,
+  TOKENS,
   UNFILTERED,
   UNPAGED,
 } from "../support/shop.ts";
@@ -257,5 +258,38 @@ describe("a row that is pinned to the head of every page", () => {
     const before = (_: number, { query }: any) => void rows.splice(0, Number(query.page === "4" && rows.length === 95));
     const shop = await connectPaged(rows, "page numbers", { before, after }, {}, { limits: { concurrency: 1 } });
     expect(ids(await shop.sync())).toEqual([...range(1, 95), 1000]);
+  });
+});
+
+describe("a quiet list in which no row is missing does not fail", () => {
+  test.each([
+    ["without a total", undefined],
+    ["with a total that counts it once", (count: number) => count - 1],
+  ])("if it lists one row twice, %s", async (_, total) => {
+    const rows = orders(95);
+    rows.splice(54, 0, rows[21]);
+    expect(ids(await (await connectPaged(rows, "page numbers", { total }, UNFILTERED)).sync())).toEqual(range(1, 95));
+  });
+
+  test("if each page holds the same rows in another order every time", async () => {
+    const roll = dice(3);
+    const after = (reply: any) => ({ json: { ...reply.json, data: reply.json.data.toSorted(() => roll(3) - 1) } });
+    const shop = await connectPaged(orders(95), "tokens that hide an offset", { after });
+    expect(ids(await shop.sync())).toEqual(range(1, 95));
+  });
+
+  test("if each walk is a snapshot with an order of its own", async () => {
+    const roll = dice(5);
+    const snapshots: any[][] = [];
+    const shop = await connect(
+      ({ query }) => {
+        const [index = snapshots.length, start = 0] = query.after?.split("x").map((part) => parseInt(part, 36)) ?? [];
+        const rows = (snapshots[index] ??= orders(95).toSorted(() => roll(3) - 1));
+        const next = start + 10 < rows.length ? `${index.toString(36)}x${(start + 10).toString(36)}` : null;
+        return { json: { data: rows.slice(start, start + 10), next } };
+      },
+      { ...UNFILTERED, pagination: TOKENS },
+    );
+    expect(ids(await shop.sync())).toEqual(range(1, 95));
   });
 });

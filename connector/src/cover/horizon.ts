@@ -16,6 +16,8 @@ export class Horizon {
   /** The first page of the walk, while its total may be taken for the length that the list had then. */
   #first: Trace | undefined;
   #hasBegun = false;
+  /** Some servers give an empty page for any place that the walk has not come to yet. */
+  #servesAhead = false;
   #highestTotal = 0;
   /** How often the total has risen since the walk passed the first one. */
   #rises = 0;
@@ -27,11 +29,13 @@ export class Horizon {
   /** For any page that was read ahead of the walk. */
   sight(page: Page): void {
     if (page.end) this.end = traceOf(page);
+    this.#servesAhead ||= page.count > 0;
   }
 
   /** For each page of the walk. Returns whether it lies past the horizon. */
   async arrive(page: Page): Promise<boolean> {
-    this.isPassed ||= page.count > 1 && this.#isPastEnd(page);
+    const isDenied = page.total === this.#first?.total && page.total! > page.place.offset;
+    this.isPassed ||= this.#servesAhead && !isDenied && page.count > 1 && this.#isPastEnd(page);
     return (await this.#isPastTotal(page)) || this.isPassed;
   }
 

@@ -1,7 +1,7 @@
 // Proves a stretch in the cheapest way that applies: by stillness, else by a second read, and then by mending ties.
 import { tryPage } from "../pages/fetch.ts";
 import type { Page, Trace } from "../pages/page.ts";
-import { isCounted } from "../pages/paginator.ts";
+import { isCounted, placeAfter } from "../pages/paginator.ts";
 import { firstPageFrom, writesSinceStart, type Closing } from "./closing.ts";
 import type { Rows } from "./coverage.ts";
 import { tooBusy, unstableOrder } from "./failures.ts";
@@ -112,6 +112,8 @@ async function* mendTies(reading: Reading): AsyncGenerator<Rows, Error | undefin
   const { repeatsByHabit, last } = stretch;
   if (repeatsByHabit && last!.page.place.index > SEAMS_THAT_SHOW_NO_HABIT) return undefined;
   const missing = stretch.shortfall.rows;
+  // A total that leaves out just as many rows as came twice shows that they have displaced none.
+  if (last!.page.end && last!.page.total === placeAfter(last!.page).offset - missing) return undefined;
   const mayWalk = !repeatsByHabit || last!.isPositional;
   const isWhole =
     (yield* readCutTies(reading)) || stretch.shortfall.rows <= 0 || (mayWalk && (yield* walkTiesAgain(reading, true)));

@@ -3,6 +3,7 @@ import type { Page } from "../pages/page.ts";
 import type { Query } from "../pages/query.ts";
 import type { Row } from "../records/types.ts";
 import { areAlike, lookForFlicker } from "./flicker.ts";
+import { listedTwice } from "./pinned.ts";
 import { CHANGED, REDATED, SAME, type Sightings } from "./sightings.ts";
 
 export interface Repeats {
@@ -12,7 +13,7 @@ export interface Repeats {
   readonly echo: number;
   /** Strays: the indexes of the other rows that earlier pages have shown. No overlap of two pages explains them. */
   readonly strays: readonly number[];
-  /** The marks of the rows that have come again because the server pins them. */
+  /** The marks of the rows that have come again because the server lists them twice, as it does those that it pins. */
   readonly pinned?: readonly number[];
   /** A stray ties with its neighbours, and the tie is in no order of keys. */
   readonly isScrambled?: boolean;
@@ -24,22 +25,12 @@ export interface Repeats {
   readonly hasChanged?: boolean;
 }
 
-const PINNED_SHARE = 0.1;
 const NONE: Repeats = { echo: 0, strays: [] };
 
 function echoIn({ marks }: Page, isRepeat: (index: number) => boolean, passed: number | undefined): number {
   let length = 0;
   while (length < marks.length && isRepeat(length)) length++;
   return length === marks.length || (length > 0 && marks[length - 1] === passed) ? length : 0;
-}
-
-/**
- * The marks of the rows that a server may have pinned to the head of its list, and lists again further on. A tie could
- * displace them only if it spanned the whole first page, and many other rows would then come twice too.
- */
-function leadingMarks({ source }: Query, first: Page | undefined): number[] {
-  if (!first || source.stream.pagination.type === "offset") return [];
-  return Array.from(first.marks).slice(0, Math.floor(first.count * PINNED_SHARE));
 }
 
 function isScrambled({ source }: Query, { rows, cursors }: Page, strays: readonly number[]): boolean {
@@ -122,9 +113,9 @@ export async function repeatsInWalk(
     (index) => indexes.has(index) || (twinOf(index) < index && indexes.has(twinOf(index))),
     passed,
   );
-  const leading = new Set(leadingMarks(query, firstPage));
   const others = [...indexes].filter((index) => index >= echo && twinOf(index) === index);
-  const pinned = others.map((index) => page.marks[index]!).filter((mark) => leading.has(mark));
-  const strays = others.filter((index) => !leading.has(page.marks[index]!));
+  const isListedTwice = listedTwice(query, page, firstPage, indexes);
+  const pinned = others.filter(isListedTwice).map((index) => page.marks[index]!);
+  const strays = others.filter((index) => !isListedTwice(index));
   return { ...found, indexes, echo, strays, pinned, isScrambled: isScrambled(query, page, strays) };
 }

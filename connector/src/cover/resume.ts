@@ -1,8 +1,7 @@
 // Finds the place at which an interrupted read stopped, in a list that may have shifted since.
-import { HttpStatusError } from "../http/errors.ts";
 import { tryPage } from "../pages/fetch.ts";
 import { guessFrom } from "../pages/guess.ts";
-import { signatureOf, type Page, type Place } from "../pages/page.ts";
+import { signatureOf, type Page } from "../pages/page.ts";
 import { isCounted, placeAfter } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 import { mixHash } from "../records/keys.ts";
@@ -12,7 +11,6 @@ import type { Bookmark, Spot } from "./coverage.ts";
 const MOST_LANDMARKS = 250;
 /** Any one row may be edited or deleted before the read goes on. */
 const LANDMARKS_ON_THE_LAST_PAGE = 4;
-const INTERNAL_SERVER_ERROR = 500;
 
 /** Where an edit leaves a row's mark as it is, the row may have moved, so a landmark must stand for its content too. */
 function landmarkOf({ source }: Query, page: Page, index: number): number {
@@ -42,14 +40,6 @@ export interface Resumption {
   coveredRows: number;
 }
 
-/** Some servers answer a token that has expired with a 500, and retrying it would then fail every later sync. */
-function pageAt(query: Query, place: Place): Promise<Page | undefined> {
-  return tryPage(query, place).catch((error: unknown) => {
-    if (place.via && error instanceof HttpStatusError && error.status === INTERNAL_SERVER_ERROR) return undefined;
-    throw error;
-  });
-}
-
 async function find(query: Query, spot: Spot): Promise<Resumption | undefined> {
   const { pagination } = query.source.stream;
   const ranks = new Map(spot.landmarks.map((landmark, rank) => [landmark, rank]));
@@ -57,7 +47,7 @@ async function find(query: Query, spot: Spot): Promise<Resumption | undefined> {
     page?.rows.map((_, index) => ranks.get(landmarkOf(query, page, index)) ?? -1) ?? [];
   const isPassed = (page: Page | undefined): page is Page => ranksIn(page).some((rank) => rank >= 0);
   const place = { ...spot.place, overlaps: false, offset: spot.place.offset - (spot.place.overlaps ? 1 : 0) };
-  let page = await pageAt(query, place);
+  let page = await tryPage(query, place);
   if (page && page.signature === spot.signature) return { page, spot, coveredRows: page.rows.length };
   // The tokens of a feed of changes mark a place in its log, whatever has become of the rows there.
   if (page && place.via && query.source.stream.incremental.type === "token") return { page, spot, coveredRows: 0 };
@@ -83,7 +73,7 @@ async function find(query: Query, spot: Spot): Promise<Resumption | undefined> {
 export async function resume(query: Query, { proven, reached }: Bookmark): Promise<Resumption | undefined> {
   let spot = reached ?? proven;
   for (const { place, count, signature } of reached?.checks ?? []) {
-    const page = await pageAt(query, place);
+    const page = await tryPage(query, place);
     // A witness at the end of the list may have filled since, which shifts no row.
     const mayHaveFilled = count > 0 && place.index > reached!.place.index && !query.source.facts.hidesRows;
     if (page && signatureOf(Array.from(page.marks).slice(0, mayHaveFilled ? count : undefined)) === signature) continue;

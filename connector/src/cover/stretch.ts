@@ -52,7 +52,7 @@ export class Stretch {
   hasStrays = false;
   /** One such row stood in a tie that the server does not sort by key. */
   isScrambled = false;
-  /** The marks of the rows that the server pins. Pages that share only such a row may have others between them. */
+  /** The marks of the rows that the server lists twice. Pages that share only such a row may have others between them. */
   readonly pinned = new Set<number>();
 
   readonly #source: Source;

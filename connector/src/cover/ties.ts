@@ -1,7 +1,7 @@
 // A database may order rows that tie in its sort differently for each page, so that one comes twice and another never.
 // Pages that share a row then prove nothing. What does is a response that holds a whole tie, or counting the rows.
 import { tryPage } from "../pages/fetch.ts";
-import { FIRST, type Page, type Place } from "../pages/page.ts";
+import { FIRST, signatureOf, type Page, type Place } from "../pages/page.ts";
 import type { Source } from "../pages/source.ts";
 import type { Cursor } from "../progress/cursor.ts";
 import type { Chain } from "./chain.ts";
@@ -69,7 +69,7 @@ async function placeInProven({ query, stretch }: Reading, place: Place): Promise
 
 /**
  * Walks from the start of the tie again. If the list has held still, it is whole once distinct rows fill its positions,
- * and offsets are cut in other places each time to find them. If not, it takes two like passes that repeat no row.
+ * and offsets are cut in other places each time to find them. If not, it takes two passes that hold the same rows and repeat none.
  */
 export async function* walkTiesAgain(reading: Reading, isStill: boolean): AsyncGenerator<Rows, boolean> {
   const { query, stretch } = reading;
@@ -77,7 +77,7 @@ export async function* walkTiesAgain(reading: Reading, isStill: boolean): AsyncG
   const start = isStill ? startOfTie(reading) : await placeInProven(reading, startOfTie(reading));
   const { place: last, end } = stretch.last!.page;
   const recuts = isStill && source.stream.pagination.type === "offset";
-  let earlier: string | undefined;
+  let earlier: number | undefined = signatureOf(stretch.withOrigin.flatMap(({ page }) => Array.from(page.marks)));
   for (let pass = 1, fruitless = 0; fruitless < MOST_FRUITLESS_PASSES * (recuts ? 2 : 1); pass++) {
     const before = stretch.shortfall.rows;
     const shift = recuts && pass > 1 ? Math.floor(((pass * CUT_STEP) % 1) * source.facts.pageSize) : 0;
@@ -100,11 +100,14 @@ export async function* walkTiesAgain(reading: Reading, isStill: boolean): AsyncG
       if (isWhole) break;
       if (source.requestsLeft <= 0) return false;
     }
-    const order = isWhole && !shift && new Set(marks).size === marks.length ? String(marks) : undefined;
-    if (order !== undefined && (isStill || order === earlier)) return true;
+    const found = isWhole && !shift && new Set(marks).size === marks.length ? signatureOf(marks) : undefined;
+    if (found !== undefined && (isStill || found === earlier)) return true;
     if (source.requestsLeft <= 0) return false;
-    fruitless = stretch.shortfall.rows < before || (order !== undefined && earlier === undefined) ? 0 : fruitless + 1;
-    earlier = order;
+    fruitless =
+      stretch.shortfall.rows < before || (found !== undefined && (pass === 1 || earlier === undefined))
+        ? 0
+        : fruitless + 1;
+    earlier = found;
   }
   return false;
 }

@@ -1,6 +1,6 @@
 // The walk: the pages of one query, asked for as a plain client would. Nothing else may end a list.
 import { HttpStatusError } from "../http/errors.ts";
-import { isRefusal, NO_CONTENT, tryPage } from "../pages/fetch.ts";
+import { isRefusal, isUnwelcome, NO_CONTENT, tryPage } from "../pages/fetch.ts";
 import { emptyPage, FIRST, isScroll, tailOf, type End, type Page, type Place } from "../pages/page.ts";
 import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
 import { isCounted, placeAfter, resizedRequestAt } from "../pages/paginator.ts";
@@ -41,15 +41,6 @@ function mostPositions(source: Source, { place, count }: Page): number {
   return stream.pagination.type !== "offset" ? (place.index + 1) * span : count > 0 ? place.offset + span : 0;
 }
 
-/** The rows may have changed places. A 304 shows none, so only its signature can tell. */
-function holdSameRows(a: Page, b: Page): boolean {
-  if (a.signature === b.signature) return true;
-  if (a.memo || b.memo || a.count !== b.count) return false;
-  const last = b.marks[b.marks.length - 1];
-  if (!Array.prototype.includes.call(a.marks, last)) return false;
-  return String(Float64Array.from(a.marks).sort()) === String(Float64Array.from(b.marks).sort());
-}
-
 class Walk {
   /** Under a wildcard, a cap may count rows where a place counts their groups. This is how many more rows were passed. */
   extraRows = 0;
@@ -81,7 +72,7 @@ class Walk {
     if (following.end || following.restarts) return following;
     this.#emptyPages =
       following.count === 0 || (following.rows.length === 0 && !following.memo) ? this.#emptyPages + 1 : 0;
-    const isRepeat = following.marks.length > 0 && holdSameRows(page, following);
+    const isRepeat = following.marks.length > 0 && page.signature === following.signature;
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     const end = isCounted(stream.pagination)
       ? await this.#endOfCounting(page, following)
@@ -101,7 +92,7 @@ class Walk {
     const upcoming = await this.#ahead.upcoming?.(page, place);
     if (place.overlaps) {
       const overlapping = await prefetch.take(place, upcoming).catch((error: unknown) => {
-        if (!isRefusal(error)) throw error;
+        if (!isUnwelcome(error)) throw error;
       });
       if (overlapping && this.#isOverlapHonoured(page, overlapping)) return overlapping;
       this.#source.learn({ overlap: "refused" });
@@ -211,7 +202,7 @@ class Walk {
       this.#source.stream.pagination.type === "page" ||
       page.count * this.#repeats >= (askedSize(this.#source.stream)?.size ?? Infinity);
     const other = farPage ?? (isTelling ? await tryPage(this.#query, place) : undefined);
-    return other !== undefined && holdSameRows(page, other);
+    return other?.signature === page.signature;
   }
 
   /** A server that ignores the position repeats its first page too. One that heeds it can be asked for the second row. */

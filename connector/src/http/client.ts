@@ -35,6 +35,8 @@ interface Answer {
   response: ApiResponse;
   /** What the request carried from a sign-in, if anything. */
   ticket?: Ticket;
+  /** The request may do better now that fewer are sent at once. */
+  wasCrowdedOut: boolean;
 }
 
 type Caller = Pick<SendOptions<unknown>, "stream" | "signal">;
@@ -90,7 +92,11 @@ class Client implements ApiClient {
     let refusals = 0;
     for (let attempt = 1; ; attempt += 1) {
       try {
-        const { response, ticket } = await this.#follow(request, options, attempt > 1 || options.isUrgent === true);
+        const { response, ticket, wasCrowdedOut } = await this.#follow(
+          request,
+          options,
+          attempt > 1 || options.isUrgent === true,
+        );
         signal.throwIfAborted();
         const verdict = options.judge(response);
         if (verdict.kind === "accept") return verdict.value;
@@ -100,6 +106,7 @@ class Client implements ApiClient {
           continue;
         }
         if (verdict.kind === "retry") throw faultOf(response, verdict.reason);
+        if (wasCrowdedOut) continue;
         const answer = this.describe(response);
         if (isTransient(response)) throw faultOf(response, answer);
         throw failure("config_error", `: ${answer}. ${this.#remedy(response)}`, response.status);
@@ -205,7 +212,7 @@ class Client implements ApiClient {
         quotable(response, this.#settings.hiddenNames),
       );
       this.#pacer.answered(turn, response);
-      return { response: { ...response, url }, ticket };
+      return { response: { ...response, url }, ticket, wasCrowdedOut: this.#pacer.blamesCrowd(turn, response) };
     } finally {
       this.#pacer.release();
     }

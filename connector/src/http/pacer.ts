@@ -19,6 +19,9 @@ const SPACING_MARGIN = 1.02;
 /** Keeps the queue still until the refused request has worked out its wait. */
 const MOMENT_MS = 10;
 
+/** Some servers answer Conflict or Locked to a request that comes while they work on another. */
+const BUSY_STATUSES = new Set([409, 423]);
+
 /** A request's leave to start. */
 interface Turn {
   startedAt: number;
@@ -55,6 +58,8 @@ export class Pacer {
   #inFlight = 0;
   /** The most requests in flight that refusals have left us. */
   #window: number;
+  /** The server has said that it takes no more at once. */
+  #mostAtOnce = Infinity;
   #narrowedAt = -Infinity;
   #hasJustFailed = false;
   #lastDurationMs = 0;
@@ -79,7 +84,7 @@ export class Pacer {
   }
 
   get #unrationedLimit(): number {
-    return Math.min(Math.floor(this.#window), this.#latency?.limit ?? Infinity);
+    return Math.min(Math.floor(this.#window), this.#latency?.limit ?? Infinity, this.#mostAtOnce);
   }
 
   get #rate(): number {
@@ -135,6 +140,14 @@ export class Pacer {
     this.#latency?.answered(turn.startedAt, turn.inFlight, response.durationMs);
     const recovery = 1 / (ROUNDS_PER_RECOVERY * Math.floor(this.#window));
     this.#window = Math.min(this.#window + recovery, this.#limits.concurrency);
+  }
+
+  /** Whether a refusal may be due to the other requests that were under way. If so, fewer will be from now on. */
+  blamesCrowd(turn: Turn, { status }: ApiResponse): boolean {
+    const crowd = Math.max(turn.inFlight, this.#inFlight);
+    if (!BUSY_STATUSES.has(status) || crowd === 1) return false;
+    this.#mostAtOnce = Math.min(this.#mostAtOnce, Math.floor(crowd / 2));
+    return true;
   }
 
   /** Takes note of a 5xx, a timeout or a broken connection. One may be chance, but two in a row suggest overload. */

@@ -8,7 +8,7 @@ type Headers = ApiResponse["headers"];
 const REMAINING_HEADERS = ["x-ratelimit-remaining", "ratelimit-remaining", "x-rate-limit-remaining"];
 const RESET_HEADERS = ["x-ratelimit-reset-after", "x-ratelimit-reset", "ratelimit-reset", "x-rate-limit-reset"];
 const RATE_LIMIT_WORDS =
-  /rate.?limit.{0,20}(exceeded|reached)|(exceeded|hit).{0,30}rate.?limit|request_limit_exceeded|too many requests|rate.?limited/i;
+  /rate.?limit.{0,20}(exceeded|reached)|(exceeded|hit).{0,30}rate.?limit|request_limit_exceeded|too many (requests|simultaneous|concurrent)|rate.?limited/i;
 const NUMBER = /^\d+(\.\d+)?$/;
 /** September 2001: no server asks for a wait of this many seconds. */
 const EARLIEST_EPOCH_SECONDS = 1e9;

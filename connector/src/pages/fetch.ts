@@ -19,6 +19,7 @@ import type { Source } from "./source.ts";
 const OK = 200;
 export const NO_CONTENT = 204;
 const NOT_MODIFIED = 304;
+const INTERNAL_SERVER_ERROR = 500;
 const TURNED_AWAY = new Set([401, 403, 429, 503]);
 const PAGING_HEADER = /^(link|x-(wp-)?total(-count)?|x-(per-)?page)$/;
 
@@ -188,6 +189,11 @@ export function isRefusal(error: unknown): error is ConnectorError {
   return error.failureType === "config_error" || (error instanceof HttpStatusError && error.status === NO_CONTENT);
 }
 
+/** The same, or a 500 that has outlasted the retries. An unusual request or an old token can break a server so. */
+export function isUnwelcome(error: unknown): boolean {
+  return isRefusal(error) || (error instanceof HttpStatusError && error.status === INTERNAL_SERVER_ERROR);
+}
+
 /** For a request that a plain client would not send. Its refusal must not fail the stream, so it gives `undefined`. */
 export async function tryPage(query: Query, place: Place, options?: FetchOptions): Promise<Page | undefined> {
   try {
@@ -196,7 +202,7 @@ export async function tryPage(query: Query, place: Place, options?: FetchOptions
   } catch (error) {
     // A guess may fail in any way, but a spent quota would fail the next request too.
     const isBadGuess = options?.isGuess && error instanceof ConnectorError && !(error instanceof HttpStatusError);
-    if (isRefusal(error) || isBadGuess) return undefined;
+    if (isUnwelcome(error) || isBadGuess) return undefined;
     throw error;
   }
 }

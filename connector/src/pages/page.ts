@@ -69,7 +69,7 @@ export interface Trace {
   readonly marks: ArrayLike<number>;
   /** The hashes of the rows' bytes. */
   readonly hashes: ArrayLike<number>;
-  /** Two pages with the same signature hold the same marks in the same order. */
+  /** Two pages with the same signature hold the same marks, in whatever order. */
   readonly signature: number;
   readonly total?: number;
   /** The server's time when it answered. */
@@ -129,7 +129,8 @@ export function emptyPage(place: Place, answeredMs: number, end?: End): Page {
 
 export function signatureOf(marks: ArrayLike<number>): number {
   let signature = marks.length;
-  for (let index = 0; index < marks.length; index++) signature = mixHash(signature, marks[index]!);
+  for (let index = 0; index < marks.length; index++)
+    signature += mixHash(mixHash(0, marks[index]!), marks[index]! / 2 ** 32);
   return signature;
 }
 
