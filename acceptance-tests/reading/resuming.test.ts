@@ -167,10 +167,10 @@ describe("a log without a key", () => {
 test("a resumed read does not raise the floor past rows that the interrupted one had not proven", async () => {
   const rows = orders(200);
   const deletesAt = new Set(["27", "90"]);
-  let failsAt = "135";
+  let failsAt = ["135", "136"];
   const shop = await connect(
     (request) => {
-      if (request.query.offset === failsAt) return { status: 500 };
+      if (failsAt.includes(request.query.offset!)) return { status: 500 };
       if (deletesAt.delete(request.query.offset!)) rows.splice(0, 3);
       return list(rows, request);
     },
@@ -178,9 +178,9 @@ test("a resumed read does not raise the floor past rows that the interrupted one
     { limits: { max_retries: 0, concurrency: 1 } },
   );
   await shop.fails(/500/);
-  failsAt = "54";
+  failsAt = ["54", "55"];
   await shop.fails(/500/);
-  failsAt = "";
+  failsAt = [];
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 200));
 });

@@ -92,7 +92,8 @@ export function checksToProve(reading: Reading): Checks {
 export function isClosed(reading: Reading, closing: Closing | undefined): boolean {
   const { trend, query } = reading;
   // Old rows lie behind every query that stops at a cap.
-  const isCapped = trend.cursors.rises && reading.rowCount === query.source.facts.cap;
+  const { facts, stream } = query.source;
+  const isCapped = trend.cursors.rises && reading.rowCount === (stream.maxResults ?? facts.cap);
   if (closing?.unseen.some(({ isWrite, mayBeWrite }) => isWrite || mayBeWrite || !isCapped)) return false;
   if (mayMissEdits(reading)) return closing?.isWhole === true;
   const hasNoFloor = query.source.scale === undefined;
