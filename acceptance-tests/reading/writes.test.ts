@@ -261,3 +261,65 @@ test.each([
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, rows.length));
 });
+
+describe("in a list of several stretches", () => {
+  const SIZE = 500;
+
+  test("a bulk edit between pages that were fetched side by side hides no row", async () => {
+    const rows = orders(23_000, 60);
+    const cutBefore = new Map<string, any>();
+    let isEdited = false;
+    const shop = await connect(
+      (request) => {
+        const { page, since } = request.query;
+        const asked = (number: number) => ({ ...request, query: { ...request.query, page: String(number) } });
+        if (page === "19" && !isEdited && !since) {
+          // The stretch's last page is answered from before the write, as if it had overtaken this one.
+          cutBefore.set(
+            "20",
+            list(rows, asked(20)).json.data.map((row) => ({ ...row })),
+          );
+          for (const row of rows.slice(3000, 8000)) row.updated_at = secondsAgo(2);
+          isEdited = true;
+        }
+        const early = since ? undefined : cutBefore.get(page!);
+        if (early) cutBefore.delete(page!);
+        return { json: { data: early ?? list(rows, request).json.data } };
+      },
+      { incremental: ASCENDING, pagination: { ...PAGES, size: SIZE } },
+      { limits: { concurrency: 1 } },
+    );
+    await shop.attempt();
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 23_000));
+  });
+
+  test("a bulk delete that takes the whole last page of a stretch fails nothing", async () => {
+    const rows = orders(23_000, 60);
+    let hasEndedStretch = false;
+    const before = (_: number, { query }: SeenRequest) => {
+      if (query.page === "1" && hasEndedStretch && rows.length === 23_000) rows.splice(8800, 1400);
+      hasEndedStretch ||= query.page === "20";
+    };
+    const shop = await connectPaged(rows, "page numbers", { size: SIZE, before }, {}, { limits: { concurrency: 1 } });
+    await shop.sync();
+    expect(rows).toHaveLength(21_600);
+    const held = new Set(shop.ids());
+    expect(rows.filter(({ id }) => !held.has(id))).toEqual([]);
+  });
+});
+
+test("a flood of ids behind opaque tokens ends, since the filter can look ahead", async () => {
+  const rows = range(1, 250).map((id) => ({ id }));
+  const shop = await connect(
+    ({ query }) => {
+      rows.push(...range(rows.length + 1, rows.length + 15).map((id) => ({ id })));
+      const rest = rows.slice(Math.max(Number(query.since ?? 0), parseInt(query.after ?? "0", 36) / 7));
+      return { json: { data: rest.slice(0, 10), next: rest.length > 10 ? (7 * rest[9]!.id).toString(36) : null } };
+    },
+    { incremental: { type: "id", field: "id" }, pagination: TOKENS },
+  );
+  await shop.sync();
+  expect(shop.ids().slice(0, 250)).toEqual(range(1, 250));
+  expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(25));
+});

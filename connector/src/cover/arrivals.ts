@@ -30,6 +30,7 @@ export class Arrivals {
   async note(page: Page): Promise<void> {
     const { query, scout, trend, isStill } = this.#reading;
     const { clock, isTimed } = query.source;
+    if (trend.cursors.rises && !scout.witnesses[0] && !scout.horizon.end) await scout.horizon.lookByFilter(page);
     const times = this.#timesOf(page);
     const mayBeNew = times.length > 0 && times.every((time) => clock.mayBeNew(time, page.answeredMs));
     const looksOld = isTimed && clock.isOld(page.highest);

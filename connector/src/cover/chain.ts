@@ -2,6 +2,7 @@
 // share one have no row between them. Neither have two pages that met at the same rows in two passes.
 import { tailOf, type Trace } from "../pages/page.ts";
 import type { Source } from "../pages/source.ts";
+import type { Cursor } from "../progress/cursor.ts";
 import { isSurelyLast, showsGap } from "./stretch.ts";
 
 /** Stand for the start of the list or the part that is already proven, and for its end. */
@@ -52,6 +53,8 @@ export class Chain {
   /** By offset. An estimate can differ from page to page, but only a total that follows the list differs for one page. */
   readonly #totals = new Map<number, number>();
   #hasLiveTotal = false;
+  /** `since` are the links that later passes have added at the index or beyond. */
+  #aim: { links: number[]; index: number; since: number[] } | undefined;
   #pass = 0;
   #previous: { link: number; page: Trace } | undefined;
 
@@ -67,14 +70,25 @@ export class Chain {
     this.#previous = undefined;
   }
 
-  /** Whether a link is joined to the origin. Without one, whether the end of the list is. */
-  reaches(link = END): boolean {
+  /** Whether a link is joined to the origin. */
+  reaches(link: number): boolean {
     return this.#rootOf(link) === this.#rootOf(ORIGIN);
   }
 
-  /** The chain need only reach this link, rather than the end of the list. */
-  aimAt(link: number): void {
-    this.#join(link, END);
+  /** The chain need only reach the last of these links, whose page has this index, rather than the end of the list. */
+  aimAt(links: number[], index: number): void {
+    this.#aim = { links, index, since: [] };
+  }
+
+  /**
+   * Pages that were fetched side by side can lie on either side of a write, so the last need not hold the furthest rows.
+   * If any other is not reached, the chain must also reach the page that now stands in the place of the last.
+   */
+  get isWhole(): boolean {
+    if (this.reaches(END)) return true;
+    const { links = [], since = [] } = this.#aim ?? {};
+    const isReached = (link: number): boolean => this.reaches(link);
+    return links.length > 0 && isReached(links.at(-1)!) && (links.every(isReached) || since.some(isReached));
   }
 
   /** Adds a page of another query, which joins only the pages whose rows it shares. */
@@ -94,11 +108,23 @@ export class Chain {
     this.#noteTotal(page);
     if (joins === "origin" || page.place.index === 0) this.#join(link, ORIGIN);
     if (page.end) this.#join(link, END);
+    if (this.#aim && page.place.index >= this.#aim.index) {
+      this.#aim.since.push(link);
+      if (this.#liesPastAim(page)) this.#join(link, END);
+    }
     if (previous && (joins === "previous" || this.#meetsAgain(previous.page, page))) this.#join(link, previous.link);
     this.#joinByRows(link, page);
     // An empty page in the middle of a list shows no row to meet at, so the pages on both sides of it must meet.
     if (page.count > 0 || !previous) this.#previous = { link, page };
     return page.count === 0 && !page.end && previous ? previous.link : link;
+  }
+
+  /** The page that is aimed at may be gone as a whole. Old rows that the walk has not met then show that it is passed. */
+  #liesPastAim({ marks, cursors }: Trace): boolean {
+    const { isTimed, settledMs } = this.#source;
+    const isUnmet = (cursor: Cursor | undefined, at: number): boolean =>
+      cursor! < settledMs && !this.#sightings.has(marks[at]!);
+    return isTimed && cursors.length > 0 && cursors.every(isUnmet);
   }
 
   #noteTotal({ total, place }: Trace): void {

@@ -3,9 +3,16 @@
 import { tryPage } from "../pages/fetch.ts";
 import { isScroll, traceOf, type Page, type Trace } from "../pages/page.ts";
 import type { Query } from "../pages/query.ts";
+import { plus, type Cursor } from "../progress/cursor.ts";
+import { firstDatedPage } from "./filter.ts";
 
 /** A stale total catches up in one jump, while one that follows a flood of inserts rises again and again. */
 const RISES_THAT_SHOW_A_FLOOD = 3;
+
+/** The index of the page at which the filter is first asked, and again at each power of four. */
+const FIRST_LOOK_BY_FILTER = 16;
+/** How many times further the look goes than the walk has come. */
+const LOOK_AHEAD = 3;
 
 export class Horizon {
   /** A page ahead of the walk with which the server ended the list. */
@@ -16,6 +23,8 @@ export class Horizon {
   /** The first page of the walk, while its total may be taken for the length that the list had then. */
   #first: Trace | undefined;
   #hasBegun = false;
+  /** The filter has shown that no row had this cursor or a higher one. */
+  #emptyFrom: Cursor = Infinity;
   /** Some servers give an empty page for any place that the walk has not come to yet. */
   #servesAhead = false;
   #highestTotal = 0;
@@ -32,10 +41,24 @@ export class Horizon {
     this.#servesAhead ||= page.count > 0;
   }
 
+  /** Opaque tokens allow no look ahead. Where the rows ascend, the filter can look in their place. */
+  async lookByFilter({ place, total, lowest, highest, answeredMs }: Page): Promise<void> {
+    const { source, range } = this.#query;
+    const isDue = place.index >= FIRST_LOOK_BY_FILTER && Number.isInteger(Math.log2(place.index) / 2);
+    const isOpenEnded = total === undefined && !source.sendsEnd;
+    if (!isDue || !isOpenEnded || !source.canSeek || lowest === undefined || highest === lowest) return;
+    const from = plus(highest!, Math.ceil(Number(highest) - Number(lowest)) * LOOK_AHEAD * place.index);
+    // Rows that bear the time of day show by themselves that they are new.
+    if ((source.isTimed && from > answeredMs) || from >= this.#emptyFrom) return;
+    const page = await firstDatedPage(this.#query, { ...range, from });
+    if (page?.count === 0 && page.end) this.#emptyFrom = from;
+  }
+
   /** For each page of the walk. Returns whether it lies past the horizon. */
   async arrive(page: Page): Promise<boolean> {
     const isDenied = page.total === this.#first?.total && page.total! > page.place.offset;
     this.isPassed ||= this.#servesAhead && !isDenied && page.count > 1 && this.#isPastEnd(page);
+    this.isPassed ||= page.lowest! >= this.#emptyFrom;
     return (await this.#isPastTotal(page)) || this.isPassed;
   }
 

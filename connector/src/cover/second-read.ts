@@ -71,7 +71,7 @@ export function chainOf({ stretch, query }: Reading): Chain {
   const chain = new Chain(query.source, mindsRepeats, stretch.pinned);
   for (const { page } of stretch.proven) chain.add(page, "origin");
   const links = stretch.steps.map(({ page, isOpen }) => chain.add(page, isOpen ? undefined : "previous"));
-  if (!stretch.last!.page.end) chain.aimAt(links.at(-1)!);
+  if (!stretch.last!.page.end) chain.aimAt(links, stretch.last!.page.place.index);
   return chain;
 }
 
@@ -92,7 +92,7 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
   let from = hasRepeats && isTieAffordable && !trend.growsAtFront ? startOfTie(reading) : origin;
   // A seam that only one pass has shown takes another. Where many follow, going back for each would cost three passes.
   let patience = 0;
-  for (let stepsBack = 1; source.requestsLeft > 0 && (hasRepeats || !chain.reaches()); hasRepeats = false) {
+  for (let stepsBack = 1; source.requestsLeft > 0 && (hasRepeats || !chain.isWhole); hasRepeats = false) {
     chain.startPass();
     let reached: Place | undefined;
     // The way to the stretch may lead through rows that were added since, or that were passed long ago.
@@ -107,13 +107,14 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
       yield reading.rowsReadAgain(page);
       if (mindsTies && (chain.isShuffled || chain.repeatsAlike)) return false;
       if (isReached && page.count > 0) reached = page.place;
-      const isDone = chain.reaches() && (!hasRepeats || page.place.index >= lastIndex);
-      unreached = isReached || isApproaching || hasRepeats ? 0 : unreached + 1;
+      const owesPages = hasRepeats && page.place.index < lastIndex;
+      const isDone = chain.isWhole && !owesPages;
+      unreached = isReached || isApproaching || owesPages ? 0 : unreached + 1;
       const mayGoOn = reached !== undefined && unreached <= patience && page.place.index < lastIndex;
       if (isDone || (unreached > 0 && !mayGoOn) || source.requestsLeft <= 0) break;
     }
     patience = reached ? 2 * patience + 1 : 0;
     [from, stepsBack] = reached ? [reached, 1] : [placeBefore(reading, from, stepsBack), stepsBack * 2];
   }
-  return chain.reaches();
+  return chain.isWhole;
 }

@@ -9,7 +9,7 @@ import type { Reading } from "./reading.ts";
  * Opaque tokens cannot be watched from ahead, and reading every page again would double the cost of a long list. So its
  * first pages are all read again, and of the others a share that keeps a read within 5% or 10% of a plain client's.
  */
-const SPOT_CHECKS = { withTotal: { allUpTo: 10, share: 0.03 }, without: { allUpTo: 20, share: 0.08 } };
+const SPOT_CHECKS = { withTotal: { allUpTo: 10, share: 0.03 }, without: { allUpTo: 20, share: 0.07 } };
 /** A few pages are enough to tell a shift from rows that always come twice. */
 const MOST_REPEATS_CHECKED = 2;
 
