@@ -15,6 +15,8 @@ import type { Reading } from "./reading.ts";
 
 /** Caps are such numbers as 200, 1,000 and 2,500. */
 const CAP_MULTIPLE = 50;
+/** In a longer list, the sightings may have forgotten a row that was met. */
+const LARGEST_CAP_ON_OLD_ROWS = 20_000;
 /** A total can be off by a row or two without any row being out of reach. */
 const HARMLESS_SHORTFALL = 2;
 
@@ -108,7 +110,8 @@ async function hidesOlderRows(reading: Reading, rowCount: number): Promise<boole
   const { query, trend, sightings, stretch, hasSeenAll } = reading;
   const { canSeek, sendsEnd, facts, identity, settledMs } = query.source;
   const isCapLike = rowCount === facts.cap || (rowCount % CAP_MULTIPLE === 0 && rowCount >= facts.longestQuery);
-  if (!canSeek || !sendsEnd || !identity.isKeyed || !hasSeenAll || !trend.cursors.hasFallen || !isCapLike) return false;
+  const knowsEveryRow = identity.isKeyed && hasSeenAll && rowCount <= LARGEST_CAP_ON_OLD_ROWS;
+  if (!canSeek || !sendsEnd || !knowsEveryRow || !trend.cursors.hasFallen || !isCapLike) return false;
   const cursors = stretch.proven.flatMap(({ page }) => page.cursors.flatMap((cursor) => cursor ?? [])).sort(compare);
   const to = cursors[Math.floor(((cursors.length / rowCount) * Math.min(facts.pageSize, rowCount)) / 2)];
   const page = to === undefined ? undefined : await firstDatedPage(query, { ...query.range, to });

@@ -1,9 +1,9 @@
 // Joins the pages of several passes over a list that moves. Rows that do not change keep their order, so two pages that
 // share one have no row between them. Neither have two pages that met at the same rows in two passes.
-import { tailOf, type Trace } from "../pages/page.ts";
+import type { Trace } from "../pages/page.ts";
 import type { Source } from "../pages/source.ts";
 import type { Cursor } from "../progress/cursor.ts";
-import { isSurelyLast, showsGap } from "./stretch.ts";
+import { Seams } from "./seams.ts";
 
 /** Stand for the start of the list or the part that is already proven, and for its end. */
 const ORIGIN = 0;
@@ -17,42 +17,20 @@ interface Sighting {
   page: number;
 }
 
-interface Seam {
-  pass: number;
-  before: Trace;
-  after: Trace;
-}
-
-/** Whether a seam that has come again shows that no row lies between its pages. */
-function confirms(earlier: Seam, { pass, before, after }: Seam, hasLiveTotal: boolean): boolean {
-  if (earlier.pass === pass) return false;
-  const hasTotalHeld = after.total === before.total || after.total === undefined;
-  // Writes do not take a total from the same number to the same other one twice, but a replica that lags does.
-  const hasSameTotals = before.total === earlier.before.total && after.total === earlier.after.total;
-  if (hasLiveTotal && !hasTotalHeld && hasSameTotals) return false;
-  // Steady deletes can shift a list forward by whole pages, and slip one row through two passes. A seam that has moved
-  // that way counts only if a total, which is seen to follow the list, has held across it.
-  return after.place.index >= earlier.after.place.index || (hasTotalHeld && after.total! < earlier.after.total!);
-}
-
 export class Chain {
   /** Two unchanged rows have come in both orders. No write does that, but ties that change places do. */
   isShuffled = false;
   /** A row has come on the same two pages in two passes. Such ties do that too, and so do replicas that take turns. */
   repeatsAlike = false;
   readonly #source: Source;
+  readonly #seams: Seams;
   readonly #mindsRepeats: boolean;
   readonly #pinned: ReadonlySet<number>;
   /** A union-find forest of links. Each page is one link. */
   readonly #parents: number[] = [ORIGIN, END];
   readonly #sightings = new Map<number, Sighting>();
-  /** Where two rows last met at a seam, or a row met the end of the list. */
-  readonly #seams = new Map<string, Seam>();
-  /** The pass in which a row first came on two given pages. */
+  /** The latest pass in which a row came on two given pages. */
   readonly #repeats = new Map<string, number>();
-  /** By offset. An estimate can differ from page to page, but only a total that follows the list differs for one page. */
-  readonly #totals = new Map<number, number>();
-  #hasLiveTotal = false;
   /** `since` are the links that later passes have added at the index or beyond. */
   #aim: { links: number[]; index: number; since: number[] } | undefined;
   #pass = 0;
@@ -63,6 +41,7 @@ export class Chain {
     this.#pinned = pinned;
     this.#mindsRepeats = mindsRepeats;
     this.#source = source;
+    this.#seams = new Seams(source);
   }
 
   startPass(): void {
@@ -105,14 +84,15 @@ export class Chain {
   add(page: Trace, joins?: "origin" | "previous"): number {
     const link = this.#parents.push(this.#parents.length) - 1;
     const previous = this.#previous;
-    this.#noteTotal(page);
+    this.#seams.noteTotal(page);
     if (joins === "origin" || page.place.index === 0) this.#join(link, ORIGIN);
     if (page.end) this.#join(link, END);
     if (this.#aim && page.place.index >= this.#aim.index) {
       this.#aim.since.push(link);
       if (this.#liesPastAim(page)) this.#join(link, END);
     }
-    if (previous && (joins === "previous" || this.#meetsAgain(previous.page, page))) this.#join(link, previous.link);
+    if (previous && (joins === "previous" || this.#seams.areClosed(previous.page, page, this.#pass)))
+      this.#join(link, previous.link);
     this.#joinByRows(link, page);
     // An empty page in the middle of a list shows no row to meet at, so the pages on both sides of it must meet.
     if (page.count > 0 || !previous) this.#previous = { link, page };
@@ -125,34 +105,6 @@ export class Chain {
     const isUnmet = (cursor: Cursor | undefined, at: number): boolean =>
       cursor! < settledMs && !this.#sightings.has(marks[at]!);
     return isTimed && cursors.length > 0 && cursors.every(isUnmet);
-  }
-
-  #noteTotal({ total, place }: Trace): void {
-    if (total === undefined) return;
-    this.#hasLiveTotal ||= (this.#totals.get(place.offset) ?? total) !== total;
-    this.#totals.set(place.offset, total);
-  }
-
-  #meetsAgain(before: Trace, after: Trace): boolean {
-    if (after.count === 0) {
-      // A page that is read between two looks at the same end holds the last rows, even if those keep changing.
-      const names = [`${tailOf(before)} end`, `end at ${after.place.offset}`];
-      return after.end !== undefined && (isSurelyLast(this.#source, before) || this.#recurs(names, before, after));
-    }
-    const keyOf = ({ marks, cursors }: Trace, index: number): number => marks[index]! - Number(cursors[index] ?? 0);
-    const [lastKey, firstKey] = [keyOf(before, before.marks.length - 1), keyOf(after, 0)];
-    // A replica that lags can show the same gap in every pass.
-    if (showsGap(before, after) && lastKey !== firstKey) return false;
-    // Keys serve for rows that were edited where they stand, and marks for a 304, which shows no cursors.
-    return this.#recurs([`${lastKey} ${firstKey}`, `${tailOf(before)} ${after.marks[0]}`], before, after);
-  }
-
-  /** Notes a seam under each of its names, and returns whether an earlier pass confirms it. */
-  #recurs(names: string[], before: Trace, after: Trace): boolean {
-    const seam = { pass: this.#pass, before, after };
-    const earlier = names.flatMap((name) => this.#seams.get(name) ?? []);
-    for (const name of names) this.#seams.set(name, seam);
-    return earlier.some((other) => confirms(other, seam, this.#hasLiveTotal));
   }
 
   #joinByRows(link: number, { marks, hashes, place }: Trace): void {

@@ -8,7 +8,6 @@ import { firstDatedPage } from "./filter.ts";
 
 /** A stale total catches up in one jump, while one that follows a flood of inserts rises again and again. */
 const RISES_THAT_SHOW_A_FLOOD = 3;
-
 /** The index of the page at which the filter is first asked, and again at each power of four. */
 const FIRST_LOOK_BY_FILTER = 16;
 /** How many times further the look goes than the walk has come. */
@@ -42,10 +41,12 @@ export class Horizon {
   }
 
   /** Opaque tokens allow no look ahead. Where the rows ascend, the filter can look in their place. */
-  async lookByFilter({ place, total, lowest, highest, answeredMs }: Page): Promise<void> {
+  async lookByFilter(walked: Page): Promise<void> {
+    const { place, total, lowest, highest, answeredMs } = walked;
     const { source, range } = this.#query;
     const isDue = place.index >= FIRST_LOOK_BY_FILTER && Number.isInteger(Math.log2(place.index) / 2);
-    const isOpenEnded = total === undefined && !source.sendsEnd;
+    // A scroll holds its list still, and another query could end it.
+    const isOpenEnded = total === undefined && !source.sendsEnd && !isScroll(walked);
     if (!isDue || !isOpenEnded || !source.canSeek || lowest === undefined || highest === lowest) return;
     const from = plus(highest!, Math.ceil(Number(highest) - Number(lowest)) * LOOK_AHEAD * place.index);
     // Rows that bear the time of day show by themselves that they are new.
