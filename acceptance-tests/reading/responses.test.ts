@@ -143,3 +143,27 @@ test("fields for an error that say that there is none fail nothing", async () =>
   const shop = await connect((request) => ({ json: { ...envelope, ...list(orders(15), request).json } }));
   expect(ids(await shop.sync())).toEqual(range(1, 15));
 });
+
+describe("a lone object without a key", () => {
+  const LONE = {
+    path: "/job",
+    records: undefined,
+    pagination: undefined,
+    primary_key: undefined,
+    incremental: undefined,
+  };
+
+  test("is a row, though a field of it tells of an error", async () => {
+    const job = { job: "export", state: "stopped", error_message: "The disk is full." };
+    const shop = await connect(() => ({ json: job }), LONE);
+    expect((await shop.sync()).records).toMatchObject([job]);
+  });
+
+  test.each([{ errcode: 40001, errmsg: "expired" }, { error: { toString: "expired" } }])(
+    "is an error if it holds nothing else, as in %j",
+    async (json) => {
+      const shop = await connect(() => ({ json }), LONE, { limits: { max_retries: 0 } });
+      expect((await shop.fails(/reports an error/)).records).toEqual([]);
+    },
+  );
+});

@@ -68,8 +68,9 @@ async function placeInProven({ query, stretch }: Reading, place: Place): Promise
 }
 
 /**
- * Walks from the start of the tie again. If the list has held still, it is whole once distinct rows fill its positions,
- * and offsets are cut in other places each time to find them. If not, it takes two passes that hold the same rows and repeat none.
+ * Walks from the start of the tie again. If the list has held still, it is whole once distinct rows fill its
+ * positions, and offsets are cut in other places each time to find them. If not, it takes two passes that hold the
+ * same rows and repeat none.
  */
 export async function* walkTiesAgain(reading: Reading, isStill: boolean): AsyncGenerator<Rows, boolean> {
   const { query, stretch } = reading;

@@ -31,17 +31,23 @@ export function isFilled(value: unknown): boolean {
 }
 
 /** APIs that send such a field with every response fill it with a word for success. */
-function namesError({ location, value }: Entry): boolean {
-  return ERROR_FIELD.test(location) && isFilled(value) && !ALL_WELL.test(String(value));
+function holdsError(value: unknown): boolean {
+  const isWord = typeof value === "string" || typeof value === "number";
+  return isFilled(value) && !(isWord && ALL_WELL.test(String(value)));
+}
+
+/** Whether an object has one of the signs of an error that hardly any row has. */
+export function isPlainError(value: unknown): boolean {
+  if (!isObject(value)) return false;
+  const { error, errors, ok, success, status, code, statusCode } = value;
+  if ([status, code, statusCode].some((sign) => typeof sign === "number" && sign >= 400 && sign < 600)) return true;
+  if (typeof status === "string" && /^(error|fail)/i.test(status)) return true;
+  return holdsError(error) || holdsError(errors) || ok === false || success === false;
 }
 
 export function reportsError(envelope: unknown): boolean {
-  if (!isObject(envelope)) return false;
-  const { ok, success, status, code, statusCode } = envelope;
-  if ([status, code, statusCode].some((value) => typeof value === "number" && value >= 400 && value < 600)) return true;
-  return (
-    entriesOf(envelope).some(namesError) || ok === false || success === false || /^(error|fail)/i.test(String(status))
-  );
+  const namesError = ({ location, value }: Entry): boolean => ERROR_FIELD.test(location) && holdsError(value);
+  return isPlainError(envelope) || entriesOf(envelope).some(namesError);
 }
 
 /** Whether a name is one that APIs use for facts about a response or a feed, and not for its rows. */

@@ -3,7 +3,7 @@ import type { Stream } from "../config/settings.ts";
 import { WILDCARD } from "../config/location.ts";
 import { InvalidJson } from "../records/syntax.ts";
 import type { Row, Scanned } from "../records/types.ts";
-import { isFilled, isObject, listLocations, reportsError } from "./envelope.ts";
+import { isFilled, isObject, isPlainError, listLocations, reportsError } from "./envelope.ts";
 import { isKeyedRows, remedyForNoRows } from "./missing-rows.ts";
 import { unreadable } from "./page-reader.ts";
 
@@ -16,7 +16,7 @@ interface Fault {
 
 const REPORTS_ERROR: Fault = { kind: "error", problem: "reports an error" };
 const MESSAGE_NAME = /^(message|detail|code|status)$/i;
-const ERROR_NAME = /^(error.*|ok|success|type|title|reason|status_?code|request_?id)$/i;
+const ERROR_NAME = /^(error.*|err_?(code|no|msg)|ok|success|type|title|reason|status_?code|request_?id)$/i;
 /** An error has few members, so a response with more entries need not be parsed to rule it out. */
 const MOST_MEMBERS_OF_ERROR = 8;
 
@@ -62,7 +62,8 @@ function isLoneRow(stream: Stream, row: Row, hasKey: (row: Row) => boolean): boo
   if (isKeyed && !hasKey(row)) return false;
   if (isKeyed && (!isPaged || records !== undefined)) return true;
   const value: unknown = JSON.parse(row.body.toString("utf8", row.start, row.end));
-  if (row.shape.names.every((name) => MESSAGE_NAME.test(name)) || reportsError(value)) return false;
+  if (row.shape.names.every((name) => MESSAGE_NAME.test(name))) return false;
+  if (isPlainError(value) || isBareError(value)) return false;
   const holdsLists = listLocations(value).length > 0;
   // Hidden fields would lie a level too deep to be found, if these are rows.
   if (hiddenColumns(stream).length > 0 && isKeyedRows(value)) return false;

@@ -55,7 +55,6 @@ async function mergeRange(job: StreamJob, source: Source, state: unknown): Promi
 async function deleteStrays(job: StreamJob, source: Source): Promise<boolean> {
   const { context, stream, writer } = job;
   const { strays = [], state } = takeStrays(stream, writer.state);
-
   const load = new Load({ ...job, onRecords() {} }, source, "keep");
   load.add(new RecordMaker(await openSource(context, stream)).tombstones([...strays]), undefined);
   load.checkpoint(state as SavedState);
