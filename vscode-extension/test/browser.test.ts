@@ -249,7 +249,9 @@ test("two configs run at once, each under its own name, in every theme and at 90
   await openConfig("prod/highwater.json");
   const delivered = await recordsRead();
   await editor.open();
-  await ui.page.locator(".codelens-decoration").first().waitFor();
+  // After a reload VS Code shows cached lenses that do nothing, and keeps them if the editor loses focus too soon.
+  await ui.page.locator(".editor-instance .view-line").first().click();
+  await ui.lens("Read").waitFor();
   await ui.command("Highwater: Focus on Streams View");
   await ui.expectText(streamsView(), /Last read[^\n]*interrupted/);
   await openConfig("prod/highwater.json");
