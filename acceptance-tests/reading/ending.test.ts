@@ -191,3 +191,59 @@ test.each([0, 35])("an empty page ends a list of %i rows whose flag for more is 
   expect(ids(await shop.sync())).toEqual(range(1, count));
   expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(Math.ceil(count / 10) + 1));
 });
+
+describe.each([
+  ["null", null],
+  ["nothing", undefined],
+])("a server that sends %s in place of an empty list", (_, none) => {
+  const omitting = (rows: any[], showsTotal: boolean) => (request: SeenRequest) => {
+    const { data, total } = list(rows, request).json;
+    return { json: { data: data.length > 0 ? data : none, total: showsTotal ? total : undefined } };
+  };
+
+  test.each([
+    ["after a short page", 45, PAGES, false],
+    ["after the short page that an overlap leaves", 40, OFFSETS, false],
+    ["past its total", 40, PAGES, true],
+    ["with a total of 0", 0, PAGES, true],
+  ])("ends it so %s, and is believed from then on", async (_where, count, pagination, showsTotal) => {
+    const rows = orders(count);
+    const shop = await connect(omitting(rows, showsTotal), { ...UNFILTERED, pagination });
+    expect(ids(await shop.sync())).toEqual(range(1, count));
+    rows.push(...orders(50).slice(count));
+    expect(ids(await shop.sync())).toEqual(range(count + 1, 50));
+  });
+
+  test("is not believed in the middle of a list", async () => {
+    const shop = await connect(
+      (request) => (Number(request.query.page) > 2 ? { json: { data: none, total: 0 } } : list(orders(45), request)),
+      { pagination: PAGES },
+      { limits: { max_retries: 1 } },
+    );
+    await shop.fails(/no list of rows/);
+  });
+
+  test("is not believed if it does so only once, after a page that hidden rows have made short", async () => {
+    const faults = [{ json: { data: none } }];
+    const shop = await connect(
+      (request) =>
+        (request.query.page === "3" && faults.pop()) || {
+          json: { data: list(orders(45), request).json.data.filter(({ id }: any) => id !== 15) },
+        },
+      { ...UNFILTERED, pagination: PAGES },
+      { limits: { concurrency: 1 } },
+    );
+    expect(ids(await shop.sync())).toEqual(range(1, 45).toSpliced(14, 1));
+  });
+});
+
+test("an empty token ends a list whose flag for more only says that the page is full, if the total agrees", async () => {
+  let total = 40;
+  const shop = await connect((request) => ({ json: { ...keyset(orders(40), request).json, has_more: true, total } }), {
+    ...UNFILTERED,
+    pagination: { ...TOKENS, more: "has_more" },
+  });
+  expect(ids(await shop.sync())).toEqual(range(1, 40));
+  total = 41;
+  await shop.fails(/has_more/);
+});

@@ -9,10 +9,13 @@ import {
   DESCENDING,
   EVERY_SYNC,
   ids,
+  keyset,
   list,
   newestFirst,
   orders,
   range,
+  secondsAgo,
+  TOKENS,
   tombstones,
   UNPAGED,
   warnings,
@@ -202,5 +205,55 @@ describe("a filter that is misread by hours", () => {
     await shop.sync();
     hours = 8;
     expect(tombstones(await shop.sync())).toEqual([]);
+  });
+});
+
+describe("a filter that begins earlier than it is asked to", () => {
+  const DAY_MS = 86_400_000;
+  const loose = (rows: any[], read: (ms: number) => number) => (request: any) => {
+    const { since } = request.query;
+    const query = { ...request.query, since: since && new Date(read(Date.parse(since))).toISOString() };
+    return list(rows, { ...request, query });
+  };
+
+  test.each([
+    ["rounds down to a day, over rows of long ago", at(0), (ms: number) => ms - (ms % DAY_MS)],
+    ["is read in an earlier zone, over rows of long ago", at(0), (ms: number) => ms - 9 * HOUR_MS],
+    ["is read in an earlier zone, over recent rows", secondsAgo(31 * 600), (ms: number) => ms - 9 * HOUR_MS],
+  ])("repeats no row if it %s", async (_, first, read) => {
+    const rows = range(1, 30).map((id) => ({
+      id,
+      updated_at: new Date(Date.parse(first) + id * 600_000).toISOString(),
+    }));
+    const shop = await connect(loose(rows, read));
+    expect(ids(await shop.sync())).toEqual(range(1, 30));
+    expect(ids(await shop.sync())).toEqual([]);
+    rows[3]!.updated_at = secondsAgo(0);
+    expect(ids(await shop.sync())).toEqual([4]);
+    expect(ids(await shop.sync())).toEqual([]);
+  });
+
+  test("is not mistaken for one on another field, whose rows have changed", async () => {
+    const rows = orders(5).map((row) => ({ id: row.id, created_at: row.updated_at, updated_at: row.updated_at }));
+    const shop = await connect((request) => list(rows, request), { incremental: { ...BY_TIME, field: "created_at" } });
+    await shop.sync();
+    rows[2]!.updated_at = secondsAgo(0);
+    expect(ids(await shop.sync())).toEqual([3]);
+  });
+
+  test("is tested without failing a server that keeps only one query open", async () => {
+    const rows = orders(23);
+    let queries = 0;
+    const shop = await connect(
+      ({ query }) => {
+        const [owner = ++queries, after] = query.after?.split("x") ?? [];
+        if (Number(owner) !== queries) return { status: 400, json: { error: "The cursor is closed." } };
+        const { data, next } = keyset(rows, { query: { since: query.since?.slice(0, 10), after } }).json;
+        return { json: { data, next: next && `${owner}x${next}` } };
+      },
+      { pagination: TOKENS },
+    );
+    await shop.sync();
+    expect(ids(await shop.sync())).toEqual([]);
   });
 });

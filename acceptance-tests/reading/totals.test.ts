@@ -100,3 +100,9 @@ describe("a total that is only an estimate neither ends nor fails a quiet list",
     expect(ids(await shop.sync())).toEqual(range(1, 200));
   });
 });
+
+test("a total that is always a third too high is not taken for a cap, if a filter can show that", async () => {
+  const order = (a: any, b: any) => ((a.id * 37) % 401) - ((b.id * 37) % 401);
+  const shop = await connectPaged(orders(100), "page numbers", { order, total: (count) => Math.ceil(count * 1.3) });
+  expect(ids(await shop.sync())).toEqual(range(1, 100));
+});

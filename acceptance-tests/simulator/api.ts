@@ -1,7 +1,7 @@
 // The simulated API: which rows it gives for a query, and what it says of the rest.
 import { dice } from "../support/table.ts";
 import { askedSize, resultCap, windowMs } from "./config.ts";
-import { HOUR, MINUTE, scramble, type Dice, type Scenario } from "./history.ts";
+import { DAY, HOUR, MINUTE, scramble, type Dice, type Scenario } from "./history.ts";
 import { filters, has, isUnstable, pagesByKey } from "./quirks.ts";
 import { comparePlaces, REPLICA_LAG_MS, type Listed, type Table } from "./table.ts";
 
@@ -90,7 +90,8 @@ export class Api {
     const ordered = isUnstable(s) ? this.shuffleTies(matching, skipped + size) : matching;
     const passed = Math.min(skipped + size, reach);
     const more = passed < (has(s, "refusing-cap") ? matching.length : reach);
-    const rows = ordered.slice(skipped, passed).filter(({ row }) => !this.table.isHidden(row));
+    const first = has(s, "pads-last-page") && skipped < reach ? Math.max(0, passed - size) : skipped;
+    const rows = ordered.slice(first, passed).filter(({ row }) => !this.table.isHidden(row));
     const isLastWithToken = has(s, "token-until-empty") && !more && rows.length > 0;
     const next = more || isLastWithToken ? this.next(query, ordered, more ? skipped + size : passed) : undefined;
     return { rows, total, more, next, matching: ordered, passed, isRepeat, isFromReplica };
@@ -99,7 +100,8 @@ export class Api {
   private matching({ parent, since, until }: Query, agoMs: number): Listed[] {
     const { scenario: s, table } = this;
     const isFiltered = filters(s) && (since !== undefined || until !== undefined);
-    const lowest = (since ?? -Infinity) + (has(s, "filter-misread") ? 8 * HOUR : 0);
+    const read = (since ?? -Infinity) + (has(s, "filter-misread") ? 8 * HOUR : 0);
+    const lowest = has(s, "filter-coarse") ? Math.floor(read / DAY) * DAY - 1 : read;
     return table.listed(agoMs).filter(({ row }) => {
       if (row.parent !== parent || (row.dead && row.version <= table.forgottenThrough)) return false;
       if (!isFiltered) return true;

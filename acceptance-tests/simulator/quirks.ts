@@ -198,6 +198,16 @@ const SPECS = {
     fits: (s): boolean => isDated(s) && !s.cursorEnd && !has(s, "future-rows", "date-cursor", "replica", "tiny-window"),
     weight: 2,
   },
+  "filter-coarse": {
+    about: "The lower bound is rounded down to a day",
+    family: "filter",
+    fits: (s): boolean =>
+      isDated(s) && s.filter !== "none" && !limitsSpan(s) && !declaresCap(s) && !has(s, "silent-cap"),
+  },
+  "pads-last-page": {
+    about: "The last page is filled up with rows from the one before",
+    fits: (s): boolean => pagesByPosition(s) && !has(s, "repeats-last-page", "cut-short", "keyless"),
+  },
 } satisfies Record<string, QuirkSpec>;
 
 export type Quirk = keyof typeof SPECS;

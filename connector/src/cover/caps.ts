@@ -155,8 +155,12 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
   if (isLonePage && (await linksSmallerPages(query))) return false;
   if (!source.canSeek) return true;
   if (!trend.cursors.hasFallen && (await reading.closing())?.isWhole) return false;
-  const beyond = await pageBeyond(query, last);
-  if (beyond?.count === 0 && (beyond.total ?? 0) > 0) source.learn({ total: "unreliable" });
+  // A query for the newest rows alone is far from any cap, so its total should match them.
+  const newest = trend.highest === undefined ? undefined : await firstPageFrom(query, trend.highest);
+  const narrow = newest && newest.count < facts.pageSize ? newest : await pageBeyond(query, last);
+  const isWhole =
+    narrow?.count === 0 || ((narrow?.count ?? Infinity) < facts.pageSize && !narrow!.next && !narrow!.promisesMore);
+  if (isWhole && narrow!.total! > narrow!.count) source.learn({ total: "unreliable" });
   return source.facts.total !== "unreliable";
 }
 

@@ -1,7 +1,7 @@
 // Tests whether the server treats {{cursor}} as the config says.
 import { isRefusal, tryPage } from "../pages/fetch.ts";
 import { FIRST, type Page } from "../pages/page.ts";
-import { lowerBound, queryFor, type Query, type Range } from "../pages/query.ts";
+import { queryFor, type Query, type Range } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { compare, higher, plus, type Cursor } from "../progress/cursor.ts";
@@ -9,9 +9,9 @@ import { CutShort } from "./coverage.ts";
 import { walk } from "./walk.ts";
 import { windowsOf } from "./windows.ts";
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 /** No zone is further from UTC, so a bound that is misread hides no more than this. */
-const MOST_ZONE_OFFSET_MS = 14 * 3_600_000;
+export const MOST_ZONE_OFFSET_MS = 14 * 3_600_000;
 /** Above most ids, yet within a 32-bit column. */
 const HIGH_ID = 2_000_000_000;
 /** A test tells nothing if its row is edited meanwhile, or if a parent has no rows. */
@@ -21,7 +21,7 @@ const MOST_PAGES_TRIED = 3;
 const MOST_UNDATED_PAGES = 6;
 
 /** Parents are read side by side, and share each test of their stream's filter. */
-const running = { ignored: new WeakMap<Source, Promise<boolean>>(), hiding: new WeakMap<Source, Promise<void>>() };
+const running = new WeakMap<Source, Promise<void>>();
 
 /** The first pages of a query, for as long as the server gives them. */
 async function* firstPages(query: Query, range: Range): AsyncGenerator<Page> {
@@ -85,27 +85,6 @@ export async function ignoresFilter(query: Query, seen: Page): Promise<boolean> 
       String(page.cursors) === String(unfiltered.cursors) ||
       page.count === unfiltered.count)
   );
-}
-
-/** The bound if the server heeds it, whatever field it applies it to. */
-export async function heededBound(query: Query, page: Page): Promise<Cursor | undefined> {
-  const { source } = query;
-  const bound = source.facts.filter === "ignored" ? undefined : lowerBound(source, query.range);
-  const hasRowBelow = (limit: Cursor): boolean =>
-    !(page.lowest! >= limit) && page.cursors.some((cursor) => cursor !== undefined && cursor < limit);
-  if (bound === undefined || source.readsByTick || !hasRowBelow(bound)) return bound;
-  if (!running.ignored.has(source)) running.ignored.set(source, ignoresFilter(query, page));
-  if (await running.ignored.get(source)) {
-    source.learn({ filter: "ignored" });
-    const remedy = 'Check the parameter\'s name in "path" or "body".';
-    source.warnOnce("filter", `the server ignores {{cursor}}, so rows are filtered here. ${remedy}`);
-    return undefined;
-  }
-  if (hasRowBelow(plus(bound, -source.scale!.slack))) {
-    const guess = 'so it may filter on another field than "incremental.field"';
-    source.warnOnce("filter", `the server returned rows from before {{cursor}}, ${guess}. They are delivered.`);
-  }
-  return bound;
 }
 
 /** Whether a query from a cursor returns a row at or below it. `undefined` if its first pages do not tell. */
@@ -186,15 +165,15 @@ export async function testFilter(query: Query, first: Page, isLook: boolean): Pr
   if (first.count === 0 && settings.windowMs !== undefined && range.from !== source.scale!.start) return false;
   let isTested = false;
   for (let tries = 0; tries < MOST_TESTS && source.facts.filter === "untested"; tries++) {
-    const isOwn = !running.hiding.has(source);
+    const isOwn = !running.has(source);
     if (isOwn) {
       if (!source.mayTry(`filter test ${first.count > 0}`, MOST_TESTS)) break;
-      running.hiding.set(
+      running.set(
         source,
-        test(query, first, tries > 0).finally(() => running.hiding.delete(source)),
+        test(query, first, tries > 0).finally(() => running.delete(source)),
       );
     }
-    await running.hiding.get(source);
+    await running.get(source);
     isTested = true;
     if (first.count === 0 && isOwn) break;
   }

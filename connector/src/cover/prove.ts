@@ -6,6 +6,7 @@ import { firstPageFrom, writesSinceStart, type Closing } from "./closing.ts";
 import type { Rows } from "./coverage.ts";
 import { tooBusy, unstableOrder } from "./failures.ts";
 import { lookForFlicker } from "./flicker.ts";
+import { readsAlikeRecut, repeatsAtEdges } from "./harmless.ts";
 import { REDATED } from "./sightings.ts";
 import type { Reading } from "./reading.ts";
 import { chainOf, secondRead } from "./second-read.ts";
@@ -114,9 +115,18 @@ async function* mendTies(reading: Reading): AsyncGenerator<Rows, Error | undefin
   const missing = stretch.shortfall.rows;
   // A total that leaves out just as many rows as came twice shows that they have displaced none.
   if (last!.page.end && last!.page.total === placeAfter(last!.page).offset - missing) return undefined;
+  // One that counts every position shows that rows are missing.
+  const isCountedIn = last!.page.end && last!.page.total === placeAfter(last!.page).offset;
+  if (!isCountedIn && repeatsAtEdges(reading)) return undefined;
   const mayWalk = !repeatsByHabit || last!.isPositional;
   const isWhole =
-    (yield* readCutTies(reading)) || stretch.shortfall.rows <= 0 || (mayWalk && (yield* walkTiesAgain(reading, true)));
+    (yield* readCutTies(reading)) ||
+    (stretch.shortfall.rows === missing &&
+      !isCountedIn &&
+      !source.facts.hasUnstableTies &&
+      (yield* readsAlikeRecut(reading))) ||
+    stretch.shortfall.rows <= 0 ||
+    (mayWalk && (yield* walkTiesAgain(reading, true)));
   const hasFoundRows = stretch.shortfall.rows < missing;
   // Hidden rows make offsets overlap just so, and other cuts would have brought some row that a tie had displaced.
   const mayHideRows = source.stream.pagination.type === "offset" && !stretch.hasStrays && source.requestsLeft > 0;

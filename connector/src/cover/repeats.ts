@@ -96,6 +96,7 @@ export async function repeatsInWalk(
       found.twins = page.keyHashes[index - 1] === page.keyHashes[index] ? "together" : "apart";
     if (
       like === SAME ||
+      (like === CHANGED && isTwin && areAlike(query, page.rows[twinOf(index)]!, page.rows[index]!)) ||
       (like === CHANGED &&
         !isTwin &&
         (isOverlap(index) || isSameRow(query, page.rows[index]!, before.get(page.marks[index]!))))

@@ -148,7 +148,10 @@ export class Scout implements Lookahead {
       !stream.pagination.more &&
       !stream.pagination.done
     )
-      return placesAhead(this.#query, guess, page, byTotal + 1, this.pagesLeft);
+      return placesAhead(this.#query, guess, page, byTotal + 1, this.pagesLeft).map((place) => ({
+        ...place,
+        mayBePastEnd: true,
+      }));
     // A witness is read only after all pages before it, or it would not vouch for them.
     const limit = this.witnesses.find(({ place }) => place.index > next.index)?.place.index ?? Infinity;
     return placesAhead(this.#query, guess, page, Math.min(limit, this.#watched.to) - 1, this.pagesLeft);

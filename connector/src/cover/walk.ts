@@ -52,8 +52,10 @@ class Walk {
   readonly #visited = new Set<number>();
   #emptyPages = 0;
   #repeats = 0;
+  #requestsAtLastPage: number;
 
   constructor(query: Query, ahead: Lookahead) {
+    this.#requestsAtLastPage = query.source.requests.all;
     this.#query = query;
     this.#source = query.source;
     this.#ahead = ahead;
@@ -66,6 +68,7 @@ class Walk {
     if (stream.pagination.type !== "offset") this.extraRows += Math.max(0, page.rows.length - page.count);
     const following = await this.#pastStandstill(page, await this.#fetchAfter(page));
     const via = following.place.via?.text;
+    this.#requestsAtLastPage = this.#source.requests.all;
     // A scroll moves on with each request, so the page whose answer went missing would never come.
     if (following.isRepeated && via !== undefined && (via === page.place.via?.text || via === following.next?.text))
       throw new CutShort("expired", lostScrollPage(stream), true);
@@ -86,8 +89,10 @@ class Walk {
     const { prefetch } = this.#ahead;
     const after = placeAfter(page);
     // An offset would never leave an empty page behind.
-    const plain =
-      page.count > 0 ? after : { ...after, offset: after.offset + Math.max(1, this.#source.facts.pageSize) };
+    const offset = after.offset + (page.count > 0 ? 0 : Math.max(1, this.#source.facts.pageSize));
+    // A token after a short page says that more may follow.
+    const mayBePastEnd = page.next ? page.total === offset : this.#isBoundToEnd(page, false);
+    const plain = { ...after, offset, mayBePastEnd: mayBePastEnd || undefined };
     const place = this.#mayOverlap(page) ? { ...plain, overlaps: true } : plain;
     const upcoming = await this.#ahead.upcoming?.(page, place);
     if (place.overlaps) {
@@ -128,8 +133,9 @@ class Walk {
 
   /** Until the server has shown that it takes any offset, the page must hold the row that it was meant to repeat. */
   #isOverlapHonoured(page: Page, { marks, count, restarts }: Page): boolean {
-    const index = Array.prototype.indexOf.call(marks, tailOf(page));
-    if (index === 0 || (index > 0 && index < marks.length - 1)) this.#source.learn({ overlap: "honoured" });
+    const index = Array.prototype.lastIndexOf.call(marks, tailOf(page));
+    if (marks[0] === tailOf(page) || (index > 0 && index < marks.length - 1))
+      this.#source.learn({ overlap: "honoured" });
     return this.#source.facts.overlap === "honoured" && count > 0 && !restarts;
   }
 
@@ -144,20 +150,30 @@ class Walk {
       if (isAtCap && !page.memo && EXPIRED_TOKEN.has(error.status)) throw new CutShort("cap", capReached(stream));
       // A token that was remembered with an unchanged page may be too old by now.
       if (page.memo) this.#query.memos?.clear();
-      // The parents' token may have waited for their children, and those are read by now.
-      const mayPass = page.memo !== undefined || this.#query.isUrgent === true;
+      // The parents' token may have waited for their children, and a test of the server may have ended this query.
+      const wasDisturbed = this.#source.requests.all > this.#requestsAtLastPage + 1;
+      const mayPass = page.memo !== undefined || this.#query.isUrgent === true || wasDisturbed;
       if (page.memo || EXPIRED_TOKEN.has(error.status)) throw new CutShort("expired", error, mayPass);
     }
     const isMissing = NO_SUCH_PAGE.has(error.status);
     if (!isMissing && !EXPIRED_TOKEN.has(error.status)) throw error;
-    const isShort = page.count < facts.pageSize && (isMissing || !facts.hidesRows);
-    const mayBeLone = page.place.index === 0 && (page.total ?? 0) <= page.count + 1;
-    const isLone =
-      mayBeLone && page.count < (askedSize(stream)?.size ?? (isMissing && !isUsualSize(page.count) ? Infinity : 0));
-    if (!isShort && isAtCap) throw new CutShort("cap", capReached(stream));
-    if (isShort || isLone || page.total === place.offset || (await this.#hasShrunk(page)))
+    if (isAtCap && !this.#isShort(page, isMissing)) throw new CutShort("cap", capReached(stream));
+    if (this.#isBoundToEnd(page, isMissing) || (await this.#hasShrunk(page)))
       return emptyPage(place, page.answeredMs, "refused");
     throw new CutShort("cap", refusedPage(error));
+  }
+
+  /** With `isMissing`, the server has said that the next page does not exist, which hidden rows would not explain. */
+  #isShort({ count }: Page, isMissing: boolean): boolean {
+    const { pageSize, hidesRows } = this.#source.facts;
+    return count < pageSize && (isMissing || !hidesRows);
+  }
+
+  #isBoundToEnd(page: Page, isMissing: boolean): boolean {
+    const { place, count, total } = page;
+    const size = askedSize(this.#source.stream)?.size ?? (isMissing && !isUsualSize(count) ? Infinity : 0);
+    const isLone = place.index === 0 && (total ?? 0) <= count + 1 && count < size;
+    return this.#isShort(page, isMissing) || isLone || total === placeAfter(page).offset;
   }
 
   async #hasShrunk(page: Page): Promise<boolean> {

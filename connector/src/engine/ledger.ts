@@ -23,6 +23,8 @@ const LASTING_FACTS = [
   "total",
   "pagingWorks",
   "hidesRows",
+  "roundsBoundDown",
+  "omitsEmptyList",
   "showsDates",
   "linksOn304",
 ] as const;
@@ -55,7 +57,8 @@ export class Ledger {
 
   constructor(source: Source, saved: StreamState, { keyLimit, windowRows = WINDOW_ROWS }: ReadRequest) {
     const { stream, scale, clock } = source;
-    const { facts = {}, verifiedOrder, pages = [] } = saved.hints ?? {};
+    const { facts = {}, verifiedOrder, lastReadMs, pages = [] } = saved.hints ?? {};
+    clock.lastReadMs = lastReadMs ?? -Infinity;
     source.learn({ ...facts, pageSize: Math.min(Number(facts.pageSize) || 0, askedSize(stream)?.size ?? Infinity) });
     if (scale)
       source.learn({
@@ -214,9 +217,18 @@ export class Ledger {
       hints: {
         facts: this.#lastingFacts(),
         verifiedOrder: facts.order === "verified" ? scale?.order : undefined,
+        lastReadMs: this.#lastReadMs,
         pages: hasMemos ? this.memos?.save(hashes) : undefined,
       },
     };
+  }
+
+  /** An idle sync leaves it as it is, since an earlier time is always safe. */
+  get #lastReadMs(): number | undefined {
+    const { isTimed, sendsCursor, stream, clock } = this.#source;
+    const [track] = this.positions.tracks;
+    const hasReadAll = isTimed && sendsCursor && !stream.parent && track?.hasNews && track.hasReadAll;
+    return hasReadAll ? clock.seenThroughMs : this.saved.hints?.lastReadMs;
   }
 
   #lastingFacts(): Partial<ServerFacts> {

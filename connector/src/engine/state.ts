@@ -45,7 +45,7 @@ export type StreamState = {
   /** A hash of the positions: one that was altered could skip rows. */
   seal?: string;
   /** These can be found out again. */
-  hints?: { facts?: Partial<ServerFacts>; verifiedOrder?: string; pages?: PageMemo[] };
+  hints?: { facts?: Partial<ServerFacts>; verifiedOrder?: string; lastReadMs?: number; pages?: PageMemo[] };
 };
 
 /** What a sync needs to finish a read that was interrupted. */

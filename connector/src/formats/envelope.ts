@@ -31,7 +31,7 @@ export function isFilled(value: unknown): boolean {
 }
 
 /** APIs that send such a field with every response fill it with a word for success. */
-function holdsError(value: unknown): boolean {
+export function holdsError(value: unknown): boolean {
   const isWord = typeof value === "string" || typeof value === "number";
   return isFilled(value) && !(isWord && ALL_WELL.test(String(value)));
 }

@@ -1,9 +1,18 @@
 import { hiddenColumns } from "../config/hidden-values.ts";
 import type { Stream } from "../config/settings.ts";
-import { WILDCARD } from "../config/location.ts";
+import { legsOf, WILDCARD } from "../config/location.ts";
 import { InvalidJson } from "../records/syntax.ts";
 import type { Row, Scanned } from "../records/types.ts";
-import { isFilled, isObject, isPlainError, listLocations, reportsError } from "./envelope.ts";
+import {
+  entriesOf,
+  holdsError,
+  isFilled,
+  isObject,
+  isPlainError,
+  listLocations,
+  reportsError,
+  type Entry,
+} from "./envelope.ts";
 import { isKeyedRows, remedyForNoRows } from "./missing-rows.ts";
 import { unreadable } from "./page-reader.ts";
 
@@ -69,6 +78,15 @@ function isLoneRow(stream: Stream, row: Row, hasKey: (row: Row) => boolean): boo
   if (hiddenColumns(stream).length > 0 && isKeyedRows(value)) return false;
   if (!isPaged) return records !== undefined || !holdsLists;
   return (isKeyed || records !== undefined) && !holdsLists && !isKeyedRows(value);
+}
+
+/** Whether the list of rows is null or left out, with nothing beside it that could be rows or a complaint. */
+export function omitsList({ records }: Stream, scanned: Scanned): boolean {
+  const { location } = legsOf(records ?? null);
+  const whole = scanned.whole();
+  if (location === null || !isObject(whole) || (scanned.json(location) ?? "null") !== "null") return false;
+  const isMessage = ({ name, value }: Entry): boolean => /^(message|detail|msg)$/i.test(name) && holdsError(value);
+  return listLocations(whole).length === 0 && !entriesOf(whole).some(isMessage);
 }
 
 export function faultIn(

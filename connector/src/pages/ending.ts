@@ -73,6 +73,7 @@ export function endingOf(
   judged: Judged,
   place: Place,
   count: number,
+  total: number | undefined,
 ): Pick<Page, "next" | "end" | "promisesMore"> {
   const { stream } = query.source;
   const { type, more, done } = stream.pagination;
@@ -91,8 +92,11 @@ export function endingOf(
     const hasLink = place.index > 0 && nextLink(view.response.headers.link) !== undefined;
     return flag !== undefined || hasLink ? { promisesMore: true } : { end: "empty" };
   }
-  if (flag !== undefined && scanned?.found !== "object") throw missingNextPage(stream, flag);
-  refuseFalseEnd(query, judged, place, Math.max(count, scanned?.rows.length ?? 0));
   const from = "from" in stream.pagination ? stream.pagination.from : undefined;
-  return { end: from !== undefined && view.json(from) !== undefined ? "said" : "last" };
+  const isSaid = from !== undefined && view.json(from) !== undefined;
+  // A flag can be stuck, or only say that the page is full. An empty token outweighs it if the total agrees.
+  const isOutweighed = isSaid && total === place.offset + count;
+  if (flag !== undefined && scanned?.found !== "object" && !isOutweighed) throw missingNextPage(stream, flag);
+  refuseFalseEnd(query, judged, place, Math.max(count, scanned?.rows.length ?? 0));
+  return { end: isSaid ? "said" : "last" };
 }

@@ -23,6 +23,10 @@ export interface ServerFacts extends Stages {
   readonly cap: number;
   /** A response has held rows where the config says, so a later one that does not is a passing fault. */
   readonly hasAnswered: boolean;
+  /** Where a list was bound to end, the server has sent null or nothing in place of an empty list. */
+  readonly omitsEmptyList: boolean;
+  /** The filter begins up to a day and a zone earlier than it is asked to. */
+  readonly roundsBoundDown: boolean;
   /** A second page has brought other rows than the first. */
   readonly pagingWorks: boolean;
   /** A short page had rows behind it, so the server hides rows after it has cut its pages. */
@@ -50,6 +54,8 @@ export const NO_FACTS: ServerFacts = Object.freeze({
   longestQuery: 0,
   cap: 0,
   hasAnswered: false,
+  omitsEmptyList: false,
+  roundsBoundDown: false,
   pagingWorks: false,
   hidesRows: false,
   flickers: false,

@@ -26,6 +26,8 @@ const PAGING_HEADER = /^(link|x-(wp-)?total(-count)?|x-(per-)?page)$/;
 export interface FetchOptions {
   /** A 304 will do, if a memo of the page exists. */
   isConditional?: boolean;
+  /** A plain client would not send it. */
+  isOptional?: boolean;
   /** The server never offered this place, so an error is an answer, and not worth a retry. */
   isGuess?: boolean;
   /** An earlier answer to the request, which is returned if the same bytes come again. That spares scanning them. */
@@ -97,16 +99,17 @@ function pageOf(query: Query, judged: Judged, base: Page): Page {
   // Under a wildcard, the server pages either the outer items or the rows. The smaller step skips neither.
   const count = raw.length > 0 ? Math.min(items, raw.length) : items;
   const identities = identify(source, rows);
+  const total = totalOf(source, judged);
   return {
     ...base,
     ...identities,
-    ...endingOf(query, judged, base.place, count),
+    ...endingOf(query, judged, base.place, count, total),
     rows,
     leftOut,
     count,
     signature: signatureOf(identities.marks),
     bytes: view.response.body.length,
-    total: totalOf(source, judged),
+    total,
     restarts: action === "restart",
     syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
     validator: scanned && !action ? validatorOf(view.response) : undefined,
@@ -139,7 +142,7 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
   const asksIfModified = "if-modified-since" in request.headers;
   const memo = options.isConditional && !asksIfModified ? memos?.find(id) : undefined;
   const sent = memo ? { ...request, headers: { ...request.headers, ...conditionalHeaders(memo.validator) } } : request;
-  const judge = createJudge(source);
+  const judge = createJudge(source, place, options.isOptional);
   source.requests.all += 1;
   let isRepeated = false;
   const judged = await connection.client.send<Judged & { page?: Page }>(sent, {
@@ -197,7 +200,7 @@ export function isUnwelcome(error: unknown): boolean {
 /** For a request that a plain client would not send. Its refusal must not fail the stream, so it gives `undefined`. */
 export async function tryPage(query: Query, place: Place, options?: FetchOptions): Promise<Page | undefined> {
   try {
-    const page = await fetchPage(query, place, options);
+    const page = await fetchPage(query, place, { ...options, isOptional: true });
     return page.restarts ? undefined : page;
   } catch (error) {
     // A guess may fail in any way, but a spent quota would fail the next request too.

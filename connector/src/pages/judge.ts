@@ -1,10 +1,12 @@
 import { holds } from "../config/condition.ts";
 import { streamError } from "../errors.ts";
 import type { ApiResponse, Verdict } from "../http/types.ts";
-import { faultIn } from "../formats/page-fault.ts";
+import { faultIn, omitsList } from "../formats/page-fault.ts";
+import { nextIn } from "./ending.ts";
 import { guardHiddenValues } from "./hidden-tokens.ts";
 import type { Judged, ResponseView } from "./response.ts";
-import { SkipParent } from "./page.ts";
+import { SkipParent, type Place } from "./page.ts";
+import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
 /** Before any response has held rows, one that does not is more likely the config's fault than the server's. */
@@ -16,14 +18,24 @@ function errorsOf(view: ResponseView): ApiResponse {
   return errors === undefined ? view.response : { ...view.response, body: Buffer.from(`{"errors":${errors}}`) };
 }
 
-/** Decides, for each attempt at one request, whether its response is a page. */
-export function createJudge(source: Source): (view: ResponseView) => Verdict<Judged> {
+/** Go writes an empty list as null, and Google's APIs leave it out. So does a failing server, hence the evidence. */
+function isAtEnd(source: Source, view: ResponseView, place: Place): boolean {
+  const totalAt = source.totalAt ?? signOfTotal(valuesAround(view.scanned!.whole(), {}));
+  const total = totalAt ? totalIn(view.text(totalAt)) : undefined;
+  // A failing server may say 0 as well, which only the first page of a list can mean.
+  const isPastTotal = total === 0 ? place.index === 0 : total! <= place.offset;
+  return place.mayBePastEnd === true || isPastTotal;
+}
+
+/** Decides, for each attempt at one request, whether its response is a page. `isOptional` is for a request of our own. */
+export function createJudge(source: Source, place: Place, isOptional = false): (view: ResponseView) => Verdict<Judged> {
   const {
     stream,
     identity,
     connection: { client },
   } = source;
   let faults = 0;
+  let omissions = 0;
   return (view) => {
     const { status } = view;
     const index = stream.rules.findIndex(({ when }) => holds(when, view));
@@ -46,10 +58,13 @@ export function createJudge(source: Source): (view: ResponseView) => Verdict<Jud
     const isAboutRows = stream.rules[index]?.when.field === stream.records;
     const isWhole = view.scanned ? !(isAboutRows && fault.kind === "error") : view.response.body.length === 0;
     if (action && isWhole) return { kind: "accept", value: { view, action } };
+    const isOmitted = fault.kind === "no_rows" && omitsList(stream, view.scanned!) && !nextIn(source, view);
+    if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isAtEnd(source, view, place) });
+    if (isOmitted && source.facts.omitsEmptyList) return { kind: "accept", value: { view } };
     const reason = `the response ${fault.problem}. It was ${client.describe(fault.kind === "error" ? errorsOf(view) : view.response)}`;
     const isCutOff = fault.kind === "cut_short";
-    if (source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG)
-      return { kind: "retry", reason };
+    const mayPass = source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG;
+    if (mayPass && !(isOmitted && isOptional)) return { kind: "retry", reason };
     throw streamError(fault.kind === "error" ? "system_error" : "config_error", stream.name, `${reason}.`);
   };
 }

@@ -13,6 +13,8 @@ export interface Place {
   readonly via?: TemplateValue;
   /** It is asked for one row early, so that it repeats the last row of the page before. */
   readonly overlaps?: boolean;
+  /** The page before it was short, or completed the total. */
+  readonly mayBePastEnd?: boolean;
 }
 
 export const FIRST: Place = { index: 0, offset: 0 };

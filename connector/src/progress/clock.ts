@@ -9,8 +9,9 @@ export class ServerClock {
   endMs: number;
   /** The newest row of a finished scan. To a further look, only later rows are signs of a write. */
   scannedThroughMs = -Infinity;
+  /** An earlier sync has delivered all that the server showed at this time. */
+  lastReadMs = -Infinity;
   readonly #sendsEnd: boolean;
-
   /** The configured `end`, past which nothing is read. */
   readonly #latestMs: number;
   #first: { serverMs: number; localMs: number } | undefined;

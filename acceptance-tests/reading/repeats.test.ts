@@ -1,0 +1,78 @@
+// Some servers give a row twice without losing any. That must not be taken for a tie that changes places.
+import { describe, expect, test } from "vitest";
+import { requestBudget } from "../support/plain-client.ts";
+import { connect, FIXED_PAGES, ids, OFFSETS, orders, PAGES, range, SNAPSHOT, UNFILTERED } from "../support/shop.ts";
+
+/** Rows in no order of key or time, so that only the pages can show what has happened. */
+const scattered = (count: number) => orders(count).sort((a, b) => ((a.id * 37) % 401) - ((b.id * 37) % 401));
+
+type Cut = (query: Record<string, string>, rows: any[], size: number) => any[];
+
+const from = (rows: any[], start: number, size: number) => rows.slice(start, start + size);
+const padded: Cut = ({ page }, rows, size) =>
+  (Number(page) - 1) * size < rows.length
+    ? from(rows, Math.min((Number(page) - 1) * size, rows.length - size), size)
+    : [];
+const fromOne: Cut = ({ page }, rows, size) => from(rows, Math.max(0, Number(page) - 1) * size, size);
+
+describe("a quiet list arrives whole and once, from a server that", () => {
+  test.each<[string, number, object, Cut]>([
+    ["takes page 0 for page 1", 45, { ...FIXED_PAGES, first: 0 }, fromOne],
+    ["takes page 0 for page 1, and has one row", 1, { ...PAGES, first: 0 }, fromOne],
+    [
+      "counts offsets from 1",
+      82,
+      OFFSETS,
+      ({ offset }, rows, size) => from(rows, Math.max(0, Number(offset) - 1), size),
+    ],
+    ["fills its last page with earlier rows", 45, FIXED_PAGES, padded],
+    ["fills its last page with one earlier row", 49, PAGES, padded],
+    [
+      "gives one row more than is asked for",
+      15,
+      PAGES,
+      ({ page }, rows, size) => from(rows, (Number(page) - 1) * size, size + 1),
+    ],
+    [
+      "lists some rows again at the end",
+      95,
+      PAGES,
+      (query, rows, size) => fromOne(query, [...rows, rows[14], rows[40], rows[71]], size),
+    ],
+  ])("%s", async (_, count, pagination, cut) => {
+    const rows = scattered(count);
+    const shop = await connect(({ query }) => ({ json: { data: cut(query, rows, Number(query.limit ?? 10)) } }), {
+      ...UNFILTERED,
+      pagination,
+    });
+    expect(ids(await shop.sync())).toEqual(range(1, count));
+    expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(Math.ceil(count / 10) + 1));
+  });
+});
+
+test("a row that a tie displaces at the last seam is found when the pages are cut elsewhere", async () => {
+  const rows = scattered(15);
+  const shop = await connect(
+    ({ query }) => {
+      const size = Number(query.limit);
+      // Like a top-N sort, it orders a tie by how many rows are wanted.
+      const listed = Number(query.page) * size === 10 ? rows.toSpliced(9, 2, rows[10], rows[9]) : rows;
+      return { json: { data: fromOne(query, listed, size) } };
+    },
+    { ...SNAPSHOT, pagination: PAGES },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 15));
+});
+
+test("a server that rounds offsets down to whole pages is not overlapped, though a page ends with one row twice", async () => {
+  const rows = orders(138);
+  rows.splice(9, 0, rows[8]);
+  const shop = await connect(
+    ({ query }) => {
+      const offset = Number(query.offset);
+      return { json: { data: offset < rows.length ? from(rows, offset - (offset % 10), 10) : [] } };
+    },
+    { ...UNFILTERED, pagination: OFFSETS },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 138));
+});

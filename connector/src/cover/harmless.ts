@@ -1,0 +1,98 @@
+// A row that comes twice from a list that held still has mostly displaced another in a tie. But some servers just repeat
+// rows: they pad their last page, count from another origin, or list a row twice. These tests tell the two apart.
+import { tryPage } from "../pages/fetch.ts";
+import { tailOf, type Page, type Place, type Trace } from "../pages/page.ts";
+import { askedSize } from "../pages/page-size.ts";
+import { placeAfter, requestAt, resizedRequestAt } from "../pages/paginator.ts";
+import type { Rows } from "./coverage.ts";
+import type { Reading } from "./reading.ts";
+import type { Step } from "./stretch.ts";
+
+/** Pages of this share of the size end at other rows than the walk's did, and take under half as many requests again. */
+const RECUT_SHARE = 0.7;
+
+/** Whether a page begins with so many of the rows that ended the one before, in their order. */
+function echoes(before: Trace, after: Trace, length: number): boolean {
+  const from = before.marks.length - length;
+  return Array.from({ length }).every((_, index) => before.marks[from + index] === after.marks[index]);
+}
+
+function share(before: Trace, after: Trace): boolean {
+  const marks = new Set(Array.from(before.marks));
+  return Array.from(after.marks).some((mark) => marks.has(mark));
+}
+
+/** Whether the only repeats are those of a page 1 that equals page 0, or of a last page that is filled up to its size. */
+export function repeatsAtEdges({ stretch, query, trend }: Reading): boolean {
+  const { pagination } = query.source.stream;
+  const steps = stretch.withOrigin.filter(({ page }) => page.count > 0);
+  const isAtEdge = ({ page, unexplained }: Step, before: Trace): boolean => {
+    const isSecond = pagination.type === "page" && pagination.first === 0 && page.place.index === 1;
+    const isLast = stretch.last!.page.end !== undefined && page === steps.at(-1)!.page;
+    // One row alone can come twice because a tie of two has changed places.
+    const isUntied = (trend.cursors.rises || trend.cursors.falls) && page.cursors[0] !== page.cursors[unexplained - 1];
+    const isPadded = isLast && unexplained > 1 && (page.count === before.count || isUntied);
+    return (isPadded || (isSecond && page.signature === before.signature)) && echoes(before, page, unexplained);
+  };
+  return steps.slice(1).every((step, index) => step.unexplained === 0 || isAtEdge(step, steps[index]!.page));
+}
+
+/** The pages from one of the walk's on, cut in other places: by a shifted offset, or else by a smaller size. */
+async function* recutPages({ query }: Reading, origin: Trace): AsyncGenerator<Page> {
+  const { stream, facts } = query.source;
+  const { type } = stream.pagination;
+  const size = Math.max(1, Math.floor(facts.pageSize * RECUT_SHARE));
+  const { index, offset, via } = origin.place;
+  const followsLinks = type === "link" || type === "auto";
+  if (type !== "offset" && (!askedSize(stream) || (followsLinks && index > 0))) return;
+  let place: Place = { index, offset, via };
+  if (type === "offset") place = { index: index + 1, offset: offset + Math.min(size, origin.count - 1) };
+  if (type === "page") place = { index: Math.floor((index * facts.pageSize) / size), offset };
+  while (query.source.requestsLeft > 0) {
+    const isResized = type !== "offset" && !(followsLinks && place.via);
+    const request = isResized ? resizedRequestAt(query, place, size) : requestAt(query, place);
+    const page = await tryPage(query, place, { request, isGuess: true });
+    if (page) yield page;
+    if (!page || page.end) return;
+    place = placeAfter(page);
+  }
+}
+
+/**
+ * Whether the stretch holds the same rows in the same order when its pages are cut elsewhere. A tie that had changed
+ * places would then show the row that it had displaced.
+ */
+export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, boolean> {
+  const { stretch, query } = reading;
+  const steps = stretch.withOrigin;
+  const marksOf = (some: Step[]): number[] => some.flatMap(({ page }) => Array.from(page.marks));
+  const walked = [...new Set(marksOf(steps))];
+  const isOffset = query.source.stream.pagination.type === "offset";
+  const met = new Set(marksOf(stretch.proven.slice(0, isOffset ? undefined : -1)));
+  if (isOffset) for (const mark of marksOf(steps.slice(0, 1))) met.add(mark);
+  const owed = walked.filter((mark) => !met.has(mark));
+  // A pass that repeats a row at the very cut where the walk did may also repeat the walk's loss.
+  const doubtfulCuts = new Set(
+    steps.flatMap(({ page }, at) =>
+      steps[at + 1]?.unexplained && share(page, steps[at + 1]!.page) ? tailOf(page) : [],
+    ),
+  );
+  const hasEnded = stretch.last!.page.end !== undefined;
+  let next = 0;
+  let isAtDoubtfulCut = false;
+  for await (const page of recutPages(reading, steps[0]!.page)) {
+    yield reading.rowsReadAgain(page);
+    const isAfterLast = next === owed.length;
+    if (isAtDoubtfulCut && !isAfterLast && Array.from(page.marks).some((mark) => met.has(mark))) return false;
+    isAtDoubtfulCut = doubtfulCuts.has(tailOf(page));
+    for (const mark of Array.from(page.marks)) {
+      if (met.has(mark)) continue;
+      if (mark !== owed[next]) return next === owed.length && !hasEnded;
+      met.add(mark);
+      next += 1;
+    }
+    if (next === owed.length && (isAfterLast || !hasEnded || page.end)) return true;
+  }
+  // The server has refused the page past the end, or the requests have run out there.
+  return next === owed.length && owed.length > 0;
+}
