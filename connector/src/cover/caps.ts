@@ -132,7 +132,8 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
   const { source } = query;
   const { facts, stream } = source;
   const shortfall = last.total! - rowCount;
-  if (facts.hidesRows || facts.total === "unreliable" || rowCount < facts.longestQuery) return false;
+  const isPassed = rowCount < Math.max(facts.longestQuery, reading.isStill ? 0 : reading.reach);
+  if (facts.hidesRows || facts.total === "unreliable" || isPassed) return false;
   if (source.canSeek && trend.cursors.falls && trend.lowest !== undefined) {
     // Rows that are older than the last one walked drop out of the total under a filter from that one.
     const fromLowest = await firstPageFrom(query, trend.lowest);

@@ -58,41 +58,45 @@ async function* recutPages({ query }: Reading, origin: Trace): AsyncGenerator<Pa
   }
 }
 
+function marksOf(steps: Step[]): number[] {
+  return steps.flatMap(({ page }) => Array.from(page.marks));
+}
+
+function neighboursIn(marks: number[]): string[] {
+  return marks.slice(1).map((mark, index) => `${marks[index]} ${mark}`);
+}
+
 /**
  * Whether the stretch holds the same rows in the same order when its pages are cut elsewhere. A tie that had changed
- * places would then show the row that it had displaced.
+ * places would then show the row that it had displaced, or another order.
  */
 export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, boolean> {
   const { stretch, query } = reading;
   const steps = stretch.withOrigin;
-  const marksOf = (some: Step[]): number[] => some.flatMap(({ page }) => Array.from(page.marks));
-  const walked = [...new Set(marksOf(steps))];
-  const isOffset = query.source.stream.pagination.type === "offset";
-  const met = new Set(marksOf(stretch.proven.slice(0, isOffset ? undefined : -1)));
-  if (isOffset) for (const mark of marksOf(steps.slice(0, 1))) met.add(mark);
-  const owed = walked.filter((mark) => !met.has(mark));
+  const walked = marksOf([...stretch.proven, ...stretch.steps]);
+  const known = new Set(walked);
+  const neighbours = new Set([...neighboursIn(walked), ...neighboursIn([...known])]);
+  const owed = new Set(marksOf(steps.slice(1)));
+  for (const mark of marksOf(steps.slice(0, 1))) owed.delete(mark);
   // A pass that repeats a row at the very cut where the walk did may also repeat the walk's loss.
   const doubtfulCuts = new Set(
-    steps.flatMap(({ page }, at) =>
-      steps[at + 1]?.unexplained && share(page, steps[at + 1]!.page) ? tailOf(page) : [],
-    ),
+    steps.flatMap(({ page }, at) => (steps[at + 1]?.unexplained && share(page, steps[at + 1]!.page) ? tailOf(page) : [])),
   );
   const hasEnded = stretch.last!.page.end !== undefined;
-  let next = 0;
-  let isAtDoubtfulCut = false;
+  let before: Page | undefined;
   for await (const page of recutPages(reading, steps[0]!.page)) {
     yield reading.rowsReadAgain(page);
-    const isAfterLast = next === owed.length;
-    if (isAtDoubtfulCut && !isAfterLast && Array.from(page.marks).some((mark) => met.has(mark))) return false;
-    isAtDoubtfulCut = doubtfulCuts.has(tailOf(page));
-    for (const mark of Array.from(page.marks)) {
-      if (met.has(mark)) continue;
-      if (mark !== owed[next]) return next === owed.length && !hasEnded;
-      met.add(mark);
-      next += 1;
-    }
-    if (next === owed.length && (isAfterLast || !hasEnded || page.end)) return true;
+    const isPastLast = before !== undefined && owed.size === 0;
+    const all = Array.from(page.marks);
+    const firstUnknown = all.findIndex((mark) => !known.has(mark));
+    const marks = firstUnknown < 0 ? all : all.slice(0, firstUnknown);
+    if (!neighboursIn(marks).every((pair) => neighbours.has(pair))) return false;
+    if (before && !isPastLast && doubtfulCuts.has(tailOf(before)) && share(before, page)) return false;
+    for (const mark of marks) owed.delete(mark);
+    if (firstUnknown >= 0) return owed.size === 0 && !hasEnded;
+    if (owed.size === 0 && (isPastLast || !hasEnded || page.end)) return true;
+    before = page;
   }
-  // The server has refused the page past the end, or the requests have run out there.
-  return next === owed.length && owed.length > 0;
+  // The server has refused the page past the end.
+  return before !== undefined && owed.size === 0 && query.source.requestsLeft > 0;
 }

@@ -1,5 +1,6 @@
 // What is known of one query while it is being walked.
 import type { Page, Trace } from "../pages/page.ts";
+import { placeAfter } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 import type { Cursor } from "../progress/cursor.ts";
 import { askForNewer, type Closing } from "./closing.ts";
@@ -26,6 +27,8 @@ export class Reading {
   hasSeenAll = true;
   /** How many rows the walk has met. Under a wildcard, that can be more than the positions that it has passed. */
   rowCount = 0;
+  /** The furthest position that a second read has come to. */
+  reach = 0;
   #closing: Promise<Closing> | undefined;
   /** The first page and the latest, with their rows. They are the likeliest to be seen again. */
   #kept: Page[] = [];
@@ -66,6 +69,7 @@ export class Reading {
   /** Any page that is read again may add rows. Each one that is new fills a position which a repeat had taken. */
   rowsReadAgain(page: Page): Rows {
     const { query, sightings, bound } = this;
+    if (page.count > 0) this.reach = Math.max(this.reach, placeAfter(page).offset);
     const likeness = [...(sightings.compare(page) ?? [])];
     const repeats = new Set(likeness.flatMap((found, index) => (found >= CHANGED ? index : [])));
     const changed = likeness.filter((found) => found === CHANGED).length;
