@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { connectPaged } from "../support/paged-api.ts";
+import { connectPaged, EXACT } from "../support/paged-api.ts";
 import {
   ASCENDING,
   connect,
@@ -105,4 +105,24 @@ test("a total that is always a third too high is not taken for a cap, if a filte
   const order = (a: any, b: any) => ((a.id * 37) % 401) - ((b.id * 37) % 401);
   const shop = await connectPaged(orders(100), "page numbers", { order, total: (count) => Math.ceil(count * 1.3) });
   expect(ids(await shop.sync())).toEqual(range(1, 100));
+});
+
+test.each([4, 22])("a total that falls by just one page at request %i shows a delete", async (request) => {
+  const rows = orders(600);
+  const before = (number: number) => void rows.splice(10 * (request - 3), number === request ? 10 : 0);
+  const shop = await connectPaged(rows, "tokens that hide an offset", { total: EXACT, before }, UNFILTERED);
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 600));
+});
+
+test.each([1, 10])("a total of the rows that are left fails no sync in which %i are deleted", async (count) => {
+  const rows = orders(300);
+  const before = (number: number) => void rows.splice(0, number === 15 ? count : 0);
+  const after = (reply: any, { query }: any) => {
+    const total = Math.max(0, rows.length - 10 * (Number(query.page) - 1));
+    return { json: { ...reply.json, total } };
+  };
+  const shop = await connectPaged(rows, "page numbers", { total: EXACT, before, after }, UNFILTERED);
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 300));
 });

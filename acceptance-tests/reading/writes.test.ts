@@ -323,3 +323,12 @@ test("a flood of ids behind opaque tokens ends, since the filter can look ahead"
   expect(shop.ids().slice(0, 250)).toEqual(range(1, 250));
   expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(25));
 });
+
+test("one bulk delete in a list of two stretches is proven within the budget", async () => {
+  const rows = range(1, 2300).map((id) => ({ id, updated_at: at(Math.floor(id / 120) * 3600) }));
+  const before = (number: number) => void rows.splice(0, number === 143 ? 20 : 0);
+  const shop = await connectPaged(rows, "links that count pages", { before }, UNFILTERED);
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 2300));
+  expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(230));
+});

@@ -1,9 +1,10 @@
 // Joins the pages of several passes over a list that moves. Rows that do not change keep their order, so two pages that
 // share one have no row between them. Neither have two pages that met at the same rows in two passes.
-import type { Trace } from "../pages/page.ts";
+import type { Place, Trace } from "../pages/page.ts";
 import type { Source } from "../pages/source.ts";
 import type { Cursor } from "../progress/cursor.ts";
 import { Seams } from "./seams.ts";
+import type { Stretch } from "./stretch.ts";
 
 /** Stand for the start of the list or the part that is already proven, and for its end. */
 const ORIGIN = 0;
@@ -33,15 +34,17 @@ export class Chain {
   readonly #repeats = new Map<string, number>();
   /** `since` are the links that later passes have added at the index or beyond. */
   #aim: { links: number[]; index: number; since: number[] } | undefined;
+  /** The link and place of the latest page with rows at each index. */
+  readonly #places = new Map<number, { link: number; place: Place }>();
   #pass = 0;
   #previous: { link: number; page: Trace } | undefined;
 
   /** `mindsRepeats` is false where the server is known to repeat rows for a harmless reason. */
-  constructor(source: Source, mindsRepeats: boolean, pinned: ReadonlySet<number>) {
+  constructor(source: Source, mindsRepeats: boolean, { pinned, totalHabit }: Stretch) {
     this.#pinned = pinned;
     this.#mindsRepeats = mindsRepeats;
     this.#source = source;
-    this.#seams = new Seams(source);
+    this.#seams = new Seams(source, totalHabit);
   }
 
   startPass(): void {
@@ -52,6 +55,20 @@ export class Chain {
   /** Whether a link is joined to the origin. */
   reaches(link: number): boolean {
     return this.#rootOf(link) === this.#rootOf(ORIGIN);
+  }
+
+  /** The place of the furthest page that is reached, from an index on. The list may have shifted since, so it is given once. */
+  takeFurthest(fromIndex = 0): Place | undefined {
+    const reached = [...this.#places].filter(([index, { link }]) => index >= fromIndex && this.reaches(link));
+    const index = Math.max(...reached.map(([index]) => index));
+    const place = this.#places.get(index)?.place;
+    this.#places.delete(index);
+    return place;
+  }
+
+  /** Call it after a write, which has shifted the pages so far. */
+  forgetPlaces(): void {
+    this.#places.clear();
   }
 
   /** The chain need only reach the last of these links, whose page has this index, rather than the end of the list. */
@@ -85,6 +102,7 @@ export class Chain {
     const link = this.#parents.push(this.#parents.length) - 1;
     const previous = this.#previous;
     this.#seams.noteTotal(page);
+    if (page.count > 0) this.#places.set(page.place.index, { link, place: page.place });
     if (joins === "origin" || page.place.index === 0) this.#join(link, ORIGIN);
     if (page.end) this.#join(link, END);
     if (this.#aim && page.place.index >= this.#aim.index) {

@@ -1,6 +1,6 @@
 // Proves a stretch in the cheapest way that applies: by stillness, else by a second read, and then by mending ties.
 import { tryPage } from "../pages/fetch.ts";
-import type { Page, Trace } from "../pages/page.ts";
+import { traceOf, type Page, type Trace } from "../pages/page.ts";
 import { isCounted, placeAfter } from "../pages/paginator.ts";
 import { firstPageFrom, writesSinceStart, type Closing } from "./closing.ts";
 import type { Rows } from "./coverage.ts";
@@ -49,7 +49,7 @@ async function compareCursors({ query, stretch }: Reading, earlier: Trace, page:
     await lookForFlicker(query, page);
 }
 
-async function* readTheSame(reading: Reading, pages: Trace[]): AsyncGenerator<Rows, boolean> {
+async function* readTheSame(reading: Reading, pages: Trace[], again: Trace[]): AsyncGenerator<Rows, boolean> {
   const { query, scout } = reading;
   const { source } = query;
   const witnessAs = (trace: Trace): Page | undefined => scout.witnesses.find((witness) => witness === trace);
@@ -66,12 +66,15 @@ async function* readTheSame(reading: Reading, pages: Trace[]): AsyncGenerator<Ro
     if (source.isNameless) continue;
     isStill &&= isSame;
     // A witness lies ahead of the walk, which will deliver its rows in their turn.
-    if (!witnessAs(trace)) yield reading.rowsReadAgain(page);
+    if (witnessAs(trace)) continue;
+    again.push(traceOf(page));
+    yield reading.rowsReadAgain(page);
   }
   return isStill;
 }
 
-async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
+/** The pages that it reads are added to `again`, where they spare a second read some work. */
+async function* hasHeldStill(reading: Reading, again: Trace[]): AsyncGenerator<Rows, boolean> {
   const { pages, needsClosing } = checksToProve(reading);
   // A look earns no requests, and what it leaves unproven only waits for the next scan.
   if (reading.plan.isLook && pages.length > reading.query.source.requestsLeft) return false;
@@ -80,7 +83,7 @@ async function* hasHeldStill(reading: Reading): AsyncGenerator<Rows, boolean> {
   // Its failure is thrown below, unless a page has failed first.
   closing?.catch(() => undefined);
   const [first, rest] = [pages.slice(0, PAGES_READ_AGAIN_AT_FIRST), pages.slice(PAGES_READ_AGAIN_AT_FIRST)];
-  const isSame = (yield* readTheSame(reading, first)) && (yield* readTheSame(reading, rest));
+  const isSame = (yield* readTheSame(reading, first, again)) && (yield* readTheSame(reading, rest, again));
   const answer = await closing;
   return isSame && (!needsClosing || isClosed(reading, answer));
 }
@@ -91,9 +94,9 @@ function unlessWritten({ stretch, query }: Reading): Error | undefined {
 }
 
 /** For a list that has not held still, or whose ties change places so often that it seems not to have. */
-async function* proveMoved(reading: Reading): AsyncGenerator<Rows, Error | undefined> {
+async function* proveMoved(reading: Reading, again: Trace[]): AsyncGenerator<Rows, Error | undefined> {
   const { source } = reading.query;
-  const chain = chainOf(reading);
+  const chain = chainOf(reading, again);
   if (!source.facts.hasUnstableTies) {
     const hasRepeats = reading.stretch.shortfall.rows > 0;
     if (yield* secondRead(reading, chain, true)) return undefined;
@@ -143,14 +146,15 @@ export async function* prove(reading: Reading): AsyncGenerator<Rows, Error | und
   const { query, stretch } = reading;
   const { source } = query;
   const hasRepeats = stretch.shortfall.rows > 0;
-  const isStill = !stretch.hasMoved && (yield* hasHeldStill(reading));
+  const again: Trace[] = [];
+  const isStill = !stretch.hasMoved && (yield* hasHeldStill(reading, again));
   if (source.isNameless) return unlessWritten(reading);
   if (!isStill) {
     // A write shifts rows in their order, so it does not put one that came before in the middle of a shuffled tie.
     const isSorted = source.isTimed && (reading.trend.cursors.rises || reading.trend.cursors.falls);
     source.learn({ hasUnstableTies: isSorted && stretch.isScrambled && hasRepeats && !stretch.repeatsByHabit });
     [stretch.hasMoved, reading.isStill] = [true, false];
-    const failure = yield* proveMoved(reading);
+    const failure = yield* proveMoved(reading, again);
     stretch.shortfall.clear();
     return failure;
   }

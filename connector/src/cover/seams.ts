@@ -2,6 +2,7 @@
 import { tailOf, type Trace } from "../pages/page.ts";
 import type { Source } from "../pages/source.ts";
 import { isSurelyLast, showsGap } from "./stretch.ts";
+import type { TotalHabit } from "./total-habit.ts";
 
 interface Seam {
   pass: number;
@@ -9,13 +10,13 @@ interface Seam {
   after: Trace;
 }
 
-/** Whether a seam that has come again shows that no row lies between its pages. */
-function confirms(earlier: Seam, { pass, before, after }: Seam, hasLiveTotal: boolean): boolean {
+/** Whether a seam that has come again shows that no row lies between its pages. `hasJumped` is said of a live total. */
+function confirms(earlier: Seam, { pass, before, after }: Seam, hasJumped: boolean): boolean {
   if (earlier.pass === pass) return false;
   const hasTotalHeld = after.total === before.total || after.total === undefined;
   // Writes do not take a total from the same number to the same other one twice, but a replica that lags does.
   const hasSameTotals = before.total === earlier.before.total && after.total === earlier.after.total;
-  if (hasLiveTotal && !hasTotalHeld && hasSameTotals) return false;
+  if (hasJumped && hasSameTotals) return false;
   // Steady deletes can shift a list forward by whole pages, and slip one row through two passes. A seam that has moved
   // that way counts only if a total, which is seen to follow the list, has held across it.
   return after.place.index >= earlier.after.place.index || (hasTotalHeld && after.total! < earlier.after.total!);
@@ -23,14 +24,16 @@ function confirms(earlier: Seam, { pass, before, after }: Seam, hasLiveTotal: bo
 
 export class Seams {
   readonly #source: Source;
+  readonly #totalHabit: TotalHabit;
   /** Where two rows last met at a seam, or a row met the end of the list. */
   readonly #seams = new Map<string, Seam>();
   /** By offset. An estimate can differ from page to page, but only a total that follows the list differs for one page. */
   readonly #totals = new Map<number, number>();
   #hasLiveTotal = false;
 
-  constructor(source: Source) {
+  constructor(source: Source, totalHabit: TotalHabit) {
     this.#source = source;
+    this.#totalHabit = totalHabit;
   }
 
   /** For every page of every pass. */
@@ -61,6 +64,7 @@ export class Seams {
   #recurs(names: string[], seam: Seam): boolean {
     const earlier = names.flatMap((name) => this.#seams.get(name) ?? []);
     for (const name of names) this.#seams.set(name, seam);
-    return earlier.some((other) => confirms(other, seam, this.#hasLiveTotal));
+    const hasJumped = this.#hasLiveTotal && this.#totalHabit.changes(seam.before, seam.after);
+    return earlier.some((other) => confirms(other, seam, hasJumped));
   }
 }

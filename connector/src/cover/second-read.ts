@@ -64,14 +64,18 @@ export function startOfTie({ stretch, trend }: Reading): Place {
   return { ...start, overlaps: false, offset: start.offset - (start.overlaps ? 1 : 0) };
 }
 
-/** The pages of the stretch, as far as they are known to hold together. */
-export function chainOf({ stretch, query }: Reading): Chain {
+/** The pages of the stretch, as far as they are known to hold together, and those of them that were read `again`. */
+export function chainOf({ stretch, query }: Reading, again: Trace[]): Chain {
   const hasGroups = stretch.steps.some(({ page }) => !page.memo && page.marks.length !== page.count);
   const mindsRepeats = !stretch.repeatsByHabit && !query.source.facts.hidesRows && !hasGroups;
-  const chain = new Chain(query.source, mindsRepeats, stretch.pinned);
+  const chain = new Chain(query.source, mindsRepeats, stretch);
   for (const { page } of stretch.proven) chain.add(page, "origin");
   const links = stretch.steps.map(({ page, isOpen }) => chain.add(page, isOpen ? undefined : "previous"));
   if (!stretch.last!.page.end) chain.aimAt(links, stretch.last!.page.place.index);
+  for (const [at, page] of again.entries()) {
+    if (page.place.index !== (again[at - 1]?.place.index ?? NaN) + 1) chain.startPass();
+    chain.add(page);
+  }
   return chain;
 }
 
@@ -89,9 +93,11 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
     stretch.shortfall.rows > 0 || (stretch.hasStrays && stretch.steps.some(({ unexplained }) => unexplained > 0));
   let hasRepeats = mindsTies && hasStrays && !stretch.repeatsByHabit;
   const isTieAffordable = lastIndex - startOfTie(reading).index < source.requestsLeft / 2;
-  let from = hasRepeats && isTieAffordable && !trend.growsAtFront ? startOfTie(reading) : origin;
-  // A seam that only one pass has shown takes another. Where many follow, going back for each would cost three passes.
-  let patience = 0;
+  const start = hasRepeats ? origin : (chain.takeFurthest() ?? origin);
+  let from = hasRepeats && isTieAffordable && !trend.growsAtFront ? startOfTie(reading) : start;
+  chain.forgetPlaces();
+  // The first pass goes to the end. A seam that it leaves open takes another, which gives up sooner to come back to it.
+  let patience = Infinity;
   for (let stepsBack = 1; source.requestsLeft > 0 && (hasRepeats || !chain.isWhole); hasRepeats = false) {
     chain.startPass();
     let reached: Place | undefined;
@@ -106,14 +112,15 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
       joins = leadsOnByKey(source, page) ? "previous" : undefined;
       yield reading.rowsReadAgain(page);
       if (mindsTies && (chain.isShuffled || chain.repeatsAlike)) return false;
-      if (isReached && page.count > 0) reached = page.place;
       const owesPages = hasRepeats && page.place.index < lastIndex;
+      const ahead = isReached && !owesPages ? chain.takeFurthest(page.place.index + 2) : undefined;
+      if (isReached && page.count > 0) reached = ahead ?? page.place;
       const isDone = chain.isWhole && !owesPages;
       unreached = isReached || isApproaching || owesPages ? 0 : unreached + 1;
       const mayGoOn = reached !== undefined && unreached <= patience && page.place.index < lastIndex;
-      if (isDone || (unreached > 0 && !mayGoOn) || source.requestsLeft <= 0) break;
+      if (isDone || ahead || (unreached > 0 && !mayGoOn) || source.requestsLeft <= 0) break;
     }
-    patience = reached ? 2 * patience + 1 : 0;
+    if (reached || patience < Infinity) patience = reached && patience < Infinity ? 2 * patience + 1 : 0;
     [from, stepsBack] = reached ? [reached, 1] : [placeBefore(reading, from, stepsBack), stepsBack * 2];
   }
   return chain.isWhole;

@@ -7,6 +7,7 @@ import { leadsOnByKey } from "./keyset.ts";
 import type { Cursors } from "../progress/cursor.ts";
 import { Shortfall } from "./shortfall.ts";
 import type { Repeats } from "./repeats.ts";
+import { TotalHabit } from "./total-habit.ts";
 import type { Trend } from "./trend.ts";
 
 export const MOST_PAGES_A_STRETCH = 200;
@@ -54,6 +55,7 @@ export class Stretch {
   isScrambled = false;
   /** The marks of the rows that the server lists twice. Pages that share only such a row may have others between them. */
   readonly pinned = new Set<number>();
+  readonly totalHabit = new TotalHabit();
 
   readonly #source: Source;
   readonly #trend: Trend;
@@ -150,11 +152,9 @@ export class Stretch {
     [this.steps, this.rowCount, this.hasMoved, this.startedMs] = [[], 0, false, Date.now()];
   }
 
-  #showsWrite({ total, cursors, answeredMs, count, highest }: Page, previous: Trace | undefined): boolean {
-    // Some totals count only the page's own rows, or those that are left.
-    const isTotalTelling =
-      total !== undefined && previous?.total !== undefined && previous.total > previous.count && total > count;
-    if (isTotalTelling && total !== previous.total && total !== previous.total! - previous.count) return true;
+  #showsWrite(page: Page, previous: Trace | undefined): boolean {
+    if (previous && this.totalHabit.changes(previous, page)) return true;
+    const { cursors, answeredMs, highest } = page;
     const { isTimed, clock } = this.#source;
     return isTimed && !clock.isOld(highest) && cursors.some((cursor) => clock.isNew(cursor, answeredMs));
   }
