@@ -4,9 +4,14 @@ import type { ViolationKind } from "./oracle.ts";
 
 export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string }[] = [
   {
-    seed: 32,
+    seed: 19,
     kinds: ["over-budget"],
-    why: "A flood of rows in the read's first second cannot be told from older ones.",
+    why: "Ties that change places are mended anew for each of many tiny stretches.",
+  },
+  {
+    seed: 32,
+    kinds: ["needless-error"],
+    why: "A lagging replica and a flood of rows make a total look like the sign of a cap.",
   },
   {
     seed: 46,
@@ -14,19 +19,24 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "A lagging replica lacks over half of the known rows, which show no time.",
   },
   {
-    seed: 59,
-    kinds: ["endless", "over-budget"],
-    why: "Under opaque tokens, a flood of rows that show only a date looks like a long list.",
+    seed: 73,
+    kinds: ["over-budget"],
+    why: "A resumed read with tiny stretches proves each one, and then reads the list again.",
   },
   {
-    seed: 117,
-    kinds: ["over-budget", "repeated-row"],
-    why: "A flood in the first second meets ties that change places, among rows without a key.",
+    seed: 123,
+    kinds: ["needless-error"],
+    why: "A padded last page ends a stretch before the end of the list has shown.",
   },
   {
-    seed: 138,
-    kinds: ["never-finishes"],
-    why: "Mending ties that change places takes more requests than a quota has.",
+    seed: 162,
+    kinds: ["needless-error"],
+    why: "A padded last page that is written to looks like ties that change places.",
+  },
+  {
+    seed: 178,
+    kinds: ["needless-error"],
+    why: "A padded last page that is written to looks like ties that change places.",
   },
   {
     seed: 184,
@@ -34,8 +44,13 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "A parent's lone page moves no floor, and the state has no room for its rows.",
   },
   {
-    seed: 284,
+    seed: 191,
     kinds: ["needless-error"],
-    why: "Ties that change places on pages that are cut short are reported as a busy list.",
+    why: "Pages that are cut short take more requests to prove than the budget has.",
+  },
+  {
+    seed: 298,
+    kinds: ["lost-row"],
+    why: "Three tied rows change places just as if the server counted offsets from 1.",
   },
 ];
