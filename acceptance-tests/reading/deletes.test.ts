@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { RunOptions } from "../support/highwater.ts";
-import { connectPaged } from "../support/paged-api.ts";
+import { connectPaged, EXACT } from "../support/paged-api.ts";
 import type { Reply } from "../support/server.ts";
 import {
   ASCENDING,
@@ -17,9 +17,11 @@ import {
   range,
   secondsAgo,
   sentAt,
+  SNAPSHOT,
   tombstones,
   UNFILTERED,
   UNPAGED,
+  warnings,
 } from "../support/shop.ts";
 
 describe("reconcile", () => {
@@ -259,4 +261,49 @@ test.each([0, 1])("two replicas that take turns delete no row that both hold, fr
   rows.push({ id: 201, updated_at: secondsAgo(1) }, { id: 202, updated_at: secondsAgo(0) });
   requests = 0;
   expect([...tombstones(await shop.attempt()), ...tombstones(await shop.attempt())]).toEqual([]);
+});
+
+describe("a newest-first list that a server caps without a sign", () => {
+  const CAPPED = { order: newestFirst, maxResults: 100 };
+  const addRows = (rows: any[], count: number) => rows.push(...orders(rows.at(-1).id + count).slice(-count));
+
+  test.each([
+    ["page numbers", 100, {}],
+    ["tokens that mark a row", 93, UNFILTERED],
+    ["offsets", 100, SNAPSHOT],
+  ] as const)("gives no tombstone to the rows that new ones push off, under %s", async (paginator, count, stream) => {
+    const rows = orders(count);
+    const shop = await connectPaged(rows, paginator, CAPPED, { ...stream, deletes: EVERY_SYNC });
+    await shop.sync();
+    addRows(rows, 12);
+    expect(warnings(await shop.sync())).toContain("max_results");
+    await shop.sync();
+    addRows(rows, 5);
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, count + 17));
+  });
+
+  test.each([
+    ["a row in the middle is replaced", {}, 50, 1],
+    ["the oldest row is replaced, and a total confirms the list", { total: EXACT }, 1, 1],
+    ["the oldest row is replaced by two", {}, 1, 2],
+  ])("is not suspected if %s", async (_, quirks, id, added) => {
+    const rows = orders(100);
+    const shop = await connectPaged(rows, "page numbers", { order: newestFirst, ...quirks }, { deletes: EVERY_SYNC });
+    await shop.sync();
+    rows.splice(id - 1, 1);
+    addRows(rows, added);
+    expect(tombstones(await shop.sync())).toEqual([id]);
+  });
+
+  test("is no longer suspected once the list has another length", async () => {
+    const rows = orders(100);
+    const shop = await connectPaged(rows, "page numbers", { order: newestFirst }, { deletes: EVERY_SYNC });
+    await shop.sync();
+    rows.shift();
+    addRows(rows, 1);
+    expect(tombstones(await shop.sync())).toEqual([]);
+    addRows(rows, 1);
+    expect(tombstones(await shop.sync())).toEqual([1]);
+  });
 });

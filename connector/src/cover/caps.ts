@@ -165,6 +165,16 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
   return source.facts.total !== "unreliable";
 }
 
+/** For a walk that has ended. Neither a total nor a filter can show a cap on the old rows of such a list. */
+export function mayHideCap({ query, stretch, trend }: Reading): boolean {
+  const { stream, facts, canSeek, sendsEnd } = query.source;
+  const last = stretch.proven.findLast(({ page }) => page.count > 0)?.page;
+  if (!last || stream.maxResults !== undefined || trend.growsAtEnd || (canSeek && sendsEnd)) return false;
+  const { offset } = placeAfter(last);
+  const isCapLike = offset % CAP_MULTIPLE === 0 && offset > CAP_MULTIPLE && offset <= LARGEST_CAP_ON_OLD_ROWS;
+  return isCapLike && offset >= facts.longestQuery && last.total !== offset;
+}
+
 /** Throws if the walk, which has ended, has missed rows. It is `CutShort` if another query could get them. */
 export async function refuseCap(reading: Reading): Promise<void> {
   const { query, stretch, first } = reading;

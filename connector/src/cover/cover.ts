@@ -5,7 +5,7 @@ import { askedSize, isUsualSize } from "../pages/page-size.ts";
 import { isCounted } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 import { Bookmarker } from "./bookmarker.ts";
-import { refuseCap } from "./caps.ts";
+import { mayHideCap, refuseCap } from "./caps.ts";
 import { CutShort, type Bookmark, type Coverage, type Plan, type Verdict } from "./coverage.ts";
 import { hidingFilter, tooBusy, unstableOrder } from "./failures.ts";
 import { testFilter } from "./filter.ts";
@@ -103,7 +103,8 @@ class Covering {
     if (mayBeCap && !(plan.isSample && plan.isLook)) await refuseCap(reading);
 
     const isAtomic = first.place.index === 0 && first.end !== undefined && !first.memo;
-    return { isProven: this.#isProven, isStill: reading.isStill, isLonePage, isAtomic, isNarrowed: false, end: end! };
+    const [isProven, isStill, mayBeCapped] = [this.#isProven, reading.isStill, mayBeCap && mayHideCap(reading)];
+    return { isProven, isStill, isLonePage, isAtomic, isNarrowed: false, mayBeCapped, end: end! };
   }
 
   async #take(page: Page, coveredRows: number): Promise<Coverage> {

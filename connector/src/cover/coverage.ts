@@ -83,6 +83,8 @@ export interface Verdict {
   isAtomic: boolean;
   /** Some query had a narrower filter than the read began with, which may hide undated rows. */
   isNarrowed: boolean;
+  /** The list ends where a cap might, and nothing shows whether one does. */
+  mayBeCapped?: boolean;
   end: End;
 }
 

@@ -7,13 +7,10 @@ import { invariant } from "../progress/invariant.ts";
 import type { KeyTable } from "../progress/key-table.ts";
 import type { Newest } from "../progress/newest.ts";
 import { parentsFingerprintOf } from "./fingerprint.ts";
+import { ListEnds, parentIdOf, type ListEnd } from "./list-ends.ts";
 import type { Partition } from "./parents.ts";
 import type { Seen } from "./seen.ts";
 import type { StreamState } from "./state.ts";
-
-function parentIdOf(key: string): string {
-  return key.split("\t", 1)[0]!;
-}
 
 function withOtherQuoting(key: string): string {
   return key.replace(/(?<=^|\t)("?)(-?\d+)\1$/, (_, quote: string, digits: string) => (quote ? digits : `"${digits}"`));
@@ -34,19 +31,23 @@ export class Sweep {
   readonly listed = new Set<string | undefined>();
   readonly skipped = new Set<string | undefined>();
   readonly covered = new Set<string | undefined>();
-  readonly #rowCounts = new Map<string | undefined, number>();
+  readonly ends = new Map<string | undefined, ListEnd>();
 
-  count(partition: Partition, { page, repeats }: Rows): void {
-    this.#rowCounts.set(partition.parentId, this.rowCountOf(partition) + page.rows.length - (repeats?.size ?? 0));
+  /** `lastKey` is that of the page's last row, if the page is the walk's. */
+  count(partition: Partition, { page, repeats, isWalked }: Rows, lastKey: string | undefined): void {
+    const end = this.ends.get(partition.parentId) ?? { rowCount: 0 };
+    end.rowCount += page.rows.length - (repeats?.size ?? 0);
+    if (isWalked && page.count > 0) end.lastKey = lastKey;
+    this.ends.set(partition.parentId, end);
   }
 
-  rowCountOf({ parentId }: Partition): number {
-    return this.#rowCounts.get(parentId) ?? 0;
+  rowCountOf({ parentId }: Pick<Partition, "parentId">): number {
+    return this.ends.get(parentId)?.rowCount ?? 0;
   }
 
   /** Whether some list has come shorter than in an earlier pass. */
   lacksRowsOf(earlier: Sweep): boolean {
-    return [...this.#rowCounts].some(([parentId, count]) => count < (earlier.#rowCounts.get(parentId) ?? 0));
+    return [...this.ends].some(([parentId, { rowCount }]) => rowCount < earlier.rowCountOf({ parentId }));
   }
 
   add({ parentId }: Partition, verdict: Verdict, isEditAtEnd: boolean): void {
@@ -55,6 +56,7 @@ export class Sweep {
     this.isStill &&= verdict.isStill;
     this.isAtomic &&= verdict.isAtomic && parentId === undefined;
     this.isNarrowed ||= verdict.isNarrowed;
+    if (verdict.mayBeCapped) this.ends.set(parentId, { rowCount: 0, ...this.ends.get(parentId), mayBeCapped: true });
     // Beyond the horizon lie only new rows, and those that an edit has moved there.
     const isCutOff = verdict.end === "spent" || (isEditAtEnd && (verdict.end === "horizon" || verdict.end === "grown"));
     this.isCutOff ||= isCutOff;
@@ -76,6 +78,7 @@ export class Deletes {
   refusal: ConnectorError | undefined;
   /** The keys that are left for the next scan to confirm. */
   suspects: string[] = [];
+  readonly listEnds: ListEnds;
   readonly #source: Source;
   readonly #settings: ReconcileSettings;
   readonly #table: KeyTable;
@@ -89,6 +92,7 @@ export class Deletes {
     this.#source = source;
     this.#settings = settings;
     this.#table = table!;
+    this.listEnds = new ListEnds(source, table!, saved.lastKeys);
     this.#earlierSuspects = new Set(saved.suspects?.split("\n"));
     this.#parentsWithSuspects = this.parentsOf([...this.#earlierSuspects]);
     this.#hasOtherParents =
@@ -117,7 +121,7 @@ export class Deletes {
       this.#isOutOfSight(key, scan!) || isRespelt(key) || (this.#hasOtherParents && isUnlisted(key));
     const moot = new Set(missing.filter(isMoot));
     table.forget([...moot]);
-    return missing.filter((key) => !moot.has(key) && !this.#mayLag(key));
+    return missing.filter((key) => !moot.has(key) && !this.#mayLag(key) && !this.listEnds.mayHide(key));
   }
 
   /** Whether some missing row could not be deleted on the strength of these sweeps alone. */

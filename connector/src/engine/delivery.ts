@@ -60,7 +60,8 @@ export class Delivery {
       this.#signal.throwIfAborted();
       const track = ledger.positions.trackOf(partition);
       if (event.kind === "rows") {
-        sweep.count(partition, event);
+        const last = event.isWalked && ledger.seen.table ? event.page.rows.at(-1) : undefined;
+        sweep.count(partition, event, last && ledger.seen.keyOf(partition, last));
         yield* this.#deliver(track, event, options);
       } else if (event.kind === "skipped") {
         sweep.skipped.add(partition.parentId);

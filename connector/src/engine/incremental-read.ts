@@ -66,7 +66,9 @@ export class IncrementalRead {
       throw error;
     }
     const isScanned = ledger.isScan && !deletes?.refusal;
-    const state = ledger.final(isScanned ? { suspects: deletes?.suspects ?? [] } : undefined);
+    const state = ledger.final(
+      isScanned ? { suspects: deletes?.suspects ?? [], lastKeys: deletes?.listEnds.save() } : undefined,
+    );
     yield this.#delivery.save(state);
     if (failure ?? deletes?.refusal) throw failure ?? deletes?.refusal;
     // What was written behind the bookmark since the interruption arrives now if that takes only a few requests.
@@ -214,6 +216,7 @@ export class IncrementalRead {
   async *#tombstones(deletes: Deletes, scan: Sweep): AsyncGenerator<ReadEvent, unknown> {
     const { saved, seen, maker } = this.#ledger;
     const sweeps = [scan];
+    deletes.listEnds.compare(scan.ends);
     let isSettled = scan.isAtomic && !this.#source.sendsEnd;
     let failure: unknown;
     // Under a quota that is smaller than the list, the next scan is the only further look that can be had.

@@ -137,7 +137,7 @@ export class Ledger {
   }
 
   /** `scan` is set if this read has been a whole scan, with the keys that it could not settle. */
-  final(scan: { suspects: string[] } | undefined): StreamState {
+  final(scan: { suspects: string[]; lastKeys?: string } | undefined): StreamState {
     const { saved } = this;
     const state = { ...this.#state(true, false), isPartial: this.#isLeftAtHorizon || undefined };
     this.#warnOfRisks();
@@ -149,6 +149,7 @@ export class Ledger {
       ...state,
       reconciledMs,
       suspects: scan.suspects.join("\n") || undefined,
+      lastKeys: scan.lastKeys,
       parentQuery: this.seen.table && parentsFingerprintOf(this.#source.stream),
     });
   }
@@ -162,7 +163,10 @@ export class Ledger {
   /** Undoes every position that rested on an order, an earlier sync's included. */
   withoutOrder(): StreamState {
     const { stream, scale } = this.#source;
-    const { table, hashes, newest, reconciledMs, suspects, parentQuery, sequence } = this.#state(false, false);
+    const { table, hashes, newest, reconciledMs, suspects, lastKeys, parentQuery, sequence } = this.#state(
+      false,
+      false,
+    );
     const base = this.saved.isPartial ? emptyState(stream) : this.saved;
     return sealed({
       ...base,
@@ -171,6 +175,7 @@ export class Ledger {
       newest,
       reconciledMs,
       suspects,
+      lastKeys,
       parentQuery,
       sequence,
       hints: undefined,
@@ -211,6 +216,7 @@ export class Ledger {
       table: table?.save(),
       reconciledMs: saved.reconciledMs,
       suspects: saved.suspects,
+      lastKeys: saved.lastKeys,
       parentQuery: saved.parentQuery,
       sequence: this.maker.sequence,
       refutedOrder: facts.order === "refuted" ? scale?.order : undefined,

@@ -166,7 +166,7 @@ export class Seen {
         if (!isRepeat) rows.push(row);
         continue;
       }
-      const key = this.#keyOf(part, row);
+      const key = this.keyOf(part, row);
       const version = this.#versionOf(part, row, key, seen);
       if (isKept || this.table) sifted.hashes.push(version);
       if (isKept) [sifted.cursor, hasUndated] = [higher(sifted.cursor, cursor), hasUndated || cursor === undefined];
@@ -205,7 +205,7 @@ export class Seen {
     return { rows: [], hashes, cursor, rewritten: [] };
   }
 
-  #keyOf({ parentId }: Part, row: Row): string | undefined {
+  keyOf({ parentId }: Pick<Part, "parentId">, row: Row): string | undefined {
     const key = this.#source.identity.key(row);
     if (parentId === undefined || this.#source.stream.primaryKey.length === 0) return key;
     return key === undefined ? parentId : `${parentId}\t${key}`;

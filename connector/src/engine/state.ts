@@ -33,6 +33,8 @@ export type StreamState = {
   reconciledMs?: number;
   /** The keys that the last scan lacked, but could not show to be gone, one a line. */
   suspects?: string;
+  /** The key of each list's last row at the last scan, one a line. */
+  lastKeys?: string;
   /** A hash of the settings that listed the parents at the last scan. */
   parentQuery?: string;
   /** The last `_ab_cdc_cursor`. */
@@ -92,6 +94,7 @@ const TYPES: Record<keyof StreamState, string> = {
   isPartial: "boolean",
   resume: "object",
   suspects: "string",
+  lastKeys: "string",
   parentQuery: "string",
   refutedOrder: "string",
   seal: "string",

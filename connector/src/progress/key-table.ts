@@ -28,6 +28,7 @@ export class KeyTable {
   readonly #stream: string;
   readonly #limit: number;
   readonly #keys: KeyIndex;
+  readonly #countAtStart: number;
   #hashes: Float64Array;
   #times: Float64Array | undefined;
   #marks: Uint8Array;
@@ -47,6 +48,7 @@ export class KeyTable {
     this.#stream = stream;
     this.#limit = limit;
     this.#keys = index;
+    this.#countAtStart = index.count;
     this.size = this.knownAtStart = size;
     this.#hashes = hashes.slice(0, index.count);
     this.#times = times?.slice(0, index.count);
@@ -94,6 +96,15 @@ export class KeyTable {
   /** Whether this sync has met the key. */
   isPresent(key: string): boolean {
     return this.#marks[this.#keys.find(key)] === SEEN;
+  }
+
+  has(key: string): boolean {
+    return Boolean(this.#marks[this.#keys.find(key)]);
+  }
+
+  /** Whether an earlier sync has met the key. */
+  wasKnown(key: string): boolean {
+    return this.has(key) && this.#keys.find(key) < this.#countAtStart;
   }
 
   /** Infinity for an undated row, and NaN if its time was not kept. */
