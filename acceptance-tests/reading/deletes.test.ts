@@ -307,3 +307,12 @@ describe("a newest-first list that a server caps without a sign", () => {
     expect(tombstones(await shop.sync())).toEqual([1]);
   });
 });
+
+test("one scan finds a delete although hidden rows make its offsets overlap", async () => {
+  const rows = orders(95);
+  const quirks = { hides: ({ id }: any) => id % 4 === 0, order: newestFirst };
+  const shop = await connectPaged(rows, "offsets", quirks, { ...SNAPSHOT, deletes: EVERY_SYNC });
+  await shop.sync();
+  rows.splice(40, 1);
+  expect(tombstones(await shop.sync())).toEqual([41]);
+});

@@ -13,6 +13,7 @@ import { heededBound } from "./loose-filter.ts";
 import { prove } from "./prove.ts";
 import { Reading } from "./reading.ts";
 import { repeatsInWalk } from "./repeats.ts";
+import { overlapsForHiddenRows } from "./stretch.ts";
 import { resume, type Resumption } from "./resume.ts";
 import { Spending } from "./spending.ts";
 import { MOST_PAGES_A_STRETCH } from "./stretch.ts";
@@ -127,7 +128,8 @@ class Covering {
     const hadMoved = stretch.hasMoved;
     stretch.add(page, found, scout.isWatched(page.place));
     scout.isKeyset = stretch.isKeyset;
-    if (hadMoved || stretch.hasMoved || (wentBack && repeated > 1)) reading.isStill = false;
+    const isPushedBack = wentBack && repeated > 1 && !(previous && overlapsForHiddenRows(source, previous));
+    if (hadMoved || stretch.hasMoved || isPushedBack) reading.isStill = false;
     const hasGotFurther = isFresh && !found.indexes?.has(page.rows.length - 1) && (!wentBack || repeated > 0);
     await this.#spending.note(page, hasGotFurther || page.count === 0);
     const covered = Array.from({ length: coveredRows }, (_, index) => index);

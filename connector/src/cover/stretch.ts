@@ -38,6 +38,11 @@ export function showsGap(before: Trace, after: Trace): boolean {
   return after.place.overlaps === true && !before.memo && !after.memo && before.cursors.at(-1) !== after.cursors[0];
 }
 
+/** An offset moves on by the rows that came. If others were hidden among them, the next page begins too early. */
+export function overlapsForHiddenRows({ stream, facts }: Source, before: Trace): boolean {
+  return stream.pagination.type === "offset" && (facts.hidesRows || before.count < facts.pageSize);
+}
+
 export class Stretch {
   /** The latest pages before it, which are covered. */
   proven: Step[] = [];
@@ -164,17 +169,15 @@ export class Stretch {
    * That is ruled out if there is another cause for it, or if its rows do not tie in a list that grows at its front.
    */
   #explainsEcho(page: Page, previous: Trace, echo: number, isPositional: boolean): boolean {
-    const { stream, facts, identity } = this.#source;
+    const { facts, identity } = this.#source;
     if (!identity.isKeyed || facts.hasUnstableTies) return false;
     if (page.place.overlaps && echo === 1) return true;
 
-    const isAfterHiddenRows =
-      stream.pagination.type === "offset" && (facts.hidesRows || previous.count < facts.pageSize);
     const hasGrown = page.total! > previous.total!;
     const { cursors, keys } = this.#trend;
     const isUntied = keys.falls || (cursors.falls && page.cursors[0] !== page.cursors[echo - 1]);
     return (
-      isAfterHiddenRows ||
+      overlapsForHiddenRows(this.#source, previous) ||
       page.rows.length !== page.count ||
       (isPositional && (hasGrown || (isUntied && echo > 1 && page.total === undefined)))
     );
