@@ -1,5 +1,6 @@
 // Some servers give a row twice without losing any. That must not be taken for a tie that changes places.
 import { describe, expect, test } from "vitest";
+import { connectPaged, EXACT } from "../support/paged-api.ts";
 import { requestBudget } from "../support/plain-client.ts";
 import { connect, FIXED_PAGES, ids, OFFSETS, orders, PAGES, range, SNAPSHOT, UNFILTERED } from "../support/shop.ts";
 
@@ -75,4 +76,9 @@ test("a server that rounds offsets down to whole pages is not overlapped, though
     { ...UNFILTERED, pagination: OFFSETS },
   );
   expect(ids(await shop.sync())).toEqual(range(1, 138));
+});
+
+test("a short list whose only visible row comes at every offset is not taken for ties that change places", async () => {
+  const shop = await connectPaged(orders(3), "offsets", { total: EXACT, hides: ({ id }) => id < 3 }, UNFILTERED);
+  expect(ids(await shop.sync())).toEqual([3]);
 });

@@ -3,6 +3,7 @@ import { guessFrom, spellsPosition } from "../pages/guess.ts";
 import { isScroll, traceOf, type Page, type Place, type Trace } from "../pages/page.ts";
 import { isCounted, placeAfter } from "../pages/paginator.ts";
 import type { Source } from "../pages/source.ts";
+import { overlapsForHiddenRows } from "./hidden-rows.ts";
 import { leadsOnByKey } from "./keyset.ts";
 import type { Cursors } from "../progress/cursor.ts";
 import { Shortfall } from "./shortfall.ts";
@@ -36,11 +37,6 @@ export function isSurelyLast({ facts }: Source, page: Trace): boolean {
 /** A page that was asked for one row early and starts at another cursor has been shifted. No tie can explain that. */
 export function showsGap(before: Trace, after: Trace): boolean {
   return after.place.overlaps === true && !before.memo && !after.memo && before.cursors.at(-1) !== after.cursors[0];
-}
-
-/** An offset moves on by the rows that came. If others were hidden among them, the next page begins too early. */
-export function overlapsForHiddenRows({ stream, facts }: Source, before: Trace): boolean {
-  return stream.pagination.type === "offset" && (facts.hidesRows || before.count < facts.pageSize);
 }
 
 export class Stretch {
