@@ -235,3 +235,36 @@ test("a link that holds the parent's id is not taken to mark a child with the sa
   await shop.sync();
   expect(shop.ids()).toEqual([5, 6, 8, 9, 10, 11, 77]);
 });
+
+test("a delete that empties the second page of a new parent hides no child", async () => {
+  const refunds = { 1: orders(11) };
+  const answer = family(orders(1), refunds);
+  const shop = await connect(
+    (request) => {
+      if (request.url.pathname.endsWith("refunds") && request.query.page === "2") refunds[1] = orders(11).slice(1);
+      return answer(request);
+    },
+    [{}, { ...REFUNDS, pagination: PAGES }],
+  );
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 11));
+});
+
+test("a parent is read again if another has shown the filter to be misread while its page was on its way", async () => {
+  const answer = family(orders(2), { 1: orders(12), 2: orders(12) });
+  let findOut: () => void;
+  const isFoundOut = new Promise<void>((resolve) => (findOut = resolve));
+  const shop = await connect(
+    async ({ query, ...request }) => {
+      const [, , parent] = request.url.pathname.split("/");
+      if (parent === "1" && !query.since) findOut();
+      if (parent === "2") await isFoundOut;
+      const since = parent && query.since && new Date(Date.parse(query.since) + 8 * 3_600_000).toISOString();
+      return answer({ ...request, query: { ...query, ...(since && { since }) } });
+    },
+    [{}, { ...REFUNDS, incremental: { type: "timestamp", field: "updated_at", start: at(0) } }],
+  );
+  await shop.sync();
+  await shop.sync();
+  expect(shop.rows()).toHaveLength(24);
+});

@@ -79,6 +79,6 @@ test("a server that rounds offsets down to whole pages is not overlapped, though
 });
 
 test("a short list whose only visible row comes at every offset is not taken for ties that change places", async () => {
-  const shop = await connectPaged(orders(3), "offsets", { total: EXACT, hides: ({ id }) => id < 3 }, UNFILTERED);
-  expect(ids(await shop.sync())).toEqual([3]);
+  const shop = await connectPaged(orders(5), "offsets", { total: EXACT, hides: ({ id }) => id < 5 }, UNFILTERED);
+  expect(ids(await shop.sync())).toEqual([5]);
 });

@@ -36,7 +36,7 @@ export type Outcome = { trend: Trend } & ({ verdict: Verdict; stop?: undefined }
 async function open(query: Query, plan: Plan): Promise<Page> {
   const { source } = query;
   const { clock, stream } = source;
-  const sentEndMs = clock.endMs;
+  const [sentEndMs, couldSeek] = [clock.endMs, source.canSeek];
   const first = await fetchPage(query, FIRST, { isConditional: true });
   // If the server's clock is ahead of ours, the end that was sent hides its newest rows.
   if (
@@ -48,13 +48,14 @@ async function open(query: Query, plan: Plan): Promise<Page> {
     clock.endMs = first.answeredMs;
   if (clock.endMs > sentEndMs + CLOCK_SKEW_MS && query.range.to === undefined)
     throw new CutShort("stale", tooBusy(stream));
-  const couldSeek = source.canSeek;
   // The totals vouch for a part, however the server reads its filter.
   const restsOnFilter = (plan.owesProof !== undefined || plan.isLook === true) && !plan.isSample && !plan.isPart?.();
-  if (!restsOnFilter || first.restarts || !(await testFilter(query, first, plan.isLook === true))) return first;
+  if (!restsOnFilter || first.restarts) return first;
+  const isTested = await testFilter(query, first, plan.isLook === true);
+  // Another parent's test may have found this out while the first page was on its way.
   if (couldSeek && source.facts.filter === "hiding") throw new CutShort("stale", hidingFilter(stream));
   // A server that keeps one scroll at a time has lost this one to the test.
-  return first.next && stream.pagination.type === "token" ? fetchPage(query, FIRST) : first;
+  return isTested && first.next && stream.pagination.type === "token" ? fetchPage(query, FIRST) : first;
 }
 
 /** A query's walk, with what it takes to end it and to keep its place. */
@@ -90,13 +91,16 @@ class Covering {
       if (error instanceof CutShort && !plan.isSample) yield* this.#close(true);
       throw error;
     }
-    const isLonePage = pagesWithRows <= 1 && first.place.index === 0;
+    const { facts } = query.source;
+    // A delete may have emptied the page after a full one.
+    const isFull =
+      first.count === askedSize(query.source.stream)?.size || (facts.pagingWorks && first.count >= facts.pageSize);
+    const isLonePage = pagesWithRows <= 1 && first.place.index === 0 && (!isFull || first.end !== undefined);
     // No floor passes the start, so the seams among rows that were written since need no proof.
     if (end === "horizon" && query.source.isTimed)
       stretch.steps.length = Math.max(0, stretch.steps.length - Math.max(0, this.#spending.arrivals.freshPages - 1));
     // Unless the list is known to grow at its end, older rows may yet lie behind the fresh ones.
-    const isSorted =
-      reading.trend.hasOldRowRisen || reading.trend.keys.rises || query.source.facts.order === "verified";
+    const isSorted = reading.trend.hasOldRowRisen || reading.trend.keys.rises || facts.order === "verified";
     if (end === "horizon" && query.source.isTimed && !isSorted) end = "spent";
     if (end === "spent") [this.#isProven, reading.isStill, stretch.steps] = [false, false, []];
     yield* this.#close(plan.owesProof?.(isLonePage) ?? false);

@@ -77,7 +77,7 @@ export interface Verdict {
   isProven: boolean;
   /** The read saw no sign of a write. */
   isStill: boolean;
-  /** All rows came in the first response. */
+  /** All rows came in the first response, and nothing suggested that more would follow. */
   isLonePage: boolean;
   /** That response also said that it was the last, so the list was seen at one moment. */
   isAtomic: boolean;
