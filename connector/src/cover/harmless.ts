@@ -80,7 +80,9 @@ export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, b
   for (const mark of marksOf(steps.slice(0, 1))) owed.delete(mark);
   // A pass that repeats a row at the very cut where the walk did may also repeat the walk's loss.
   const doubtfulCuts = new Set(
-    steps.flatMap(({ page }, at) => (steps[at + 1]?.unexplained && share(page, steps[at + 1]!.page) ? tailOf(page) : [])),
+    steps.flatMap(({ page }, at) =>
+      steps[at + 1]?.unexplained && share(page, steps[at + 1]!.page) ? tailOf(page) : [],
+    ),
   );
   const hasEnded = stretch.last!.page.end !== undefined;
   let before: Page | undefined;
