@@ -116,10 +116,11 @@ async function* mendTies(reading: Reading): AsyncGenerator<Rows, Error | undefin
   const { repeatsByHabit, last } = stretch;
   if (repeatsByHabit && last!.page.place.index > SEAMS_THAT_SHOW_NO_HABIT) return undefined;
   const missing = stretch.shortfall.rows;
+  const uncounted = last!.page.end && placeAfter(last!.page).offset - last!.page.total!;
   // A total that leaves out just as many rows as came twice shows that they have displaced none.
-  if (last!.page.end && last!.page.total === placeAfter(last!.page).offset - missing) return undefined;
+  if (uncounted === missing) return undefined;
   // One that counts every position shows that rows are missing.
-  const isCountedIn = last!.page.end && last!.page.total === placeAfter(last!.page).offset;
+  const isCountedIn = uncounted === 0;
   if (!isCountedIn && repeatsAtEdges(reading)) return undefined;
   const mayWalk = !repeatsByHabit || last!.isPositional;
   const isWhole =

@@ -120,7 +120,8 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
       const mayGoOn = reached !== undefined && unreached <= patience && page.place.index < lastIndex;
       if (isDone || ahead || (unreached > 0 && !mayGoOn) || source.requestsLeft <= 0) break;
     }
-    if (reached || patience < Infinity) patience = reached && patience < Infinity ? 2 * patience + 1 : 0;
+    if (patience < Infinity) patience = reached ? 2 * patience + 1 : 0;
+    else if (reached) patience = 0;
     [from, stepsBack] = reached ? [reached, 1] : [placeBefore(reading, from, stepsBack), stepsBack * 2];
   }
   return chain.isWhole;

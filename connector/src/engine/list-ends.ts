@@ -34,10 +34,10 @@ export class ListEnds {
   /** Call it once, with the ends of all lists that a scan has read. */
   compare(ends: ReadonlyMap<string | undefined, ListEnd>): void {
     const table = this.#table;
-    const missing = new Set(table.missing());
     for (const [parentId, { rowCount, lastKey, mayBeCapped }] of ends) {
+      const formerKey = this.#lastKeys.get(parentId);
       // The row that was last stays on record while it is missing, so that later scans hold back as well.
-      if (mayBeCapped && missing.has(this.#lastKeys.get(parentId)!) && (!lastKey || table.wasKnown(lastKey)))
+      if (mayBeCapped && formerKey !== undefined && table.isMissing(formerKey) && (!lastKey || table.wasKnown(lastKey)))
         this.#holdBack(parentId);
       else if (parentId !== undefined && rowCount < FEWEST_CHILDREN) this.#lastKeys.delete(parentId);
       else if (lastKey !== undefined) this.#lastKeys.set(parentId, lastKey);

@@ -93,6 +93,10 @@ export class KeyTable {
     return missing;
   }
 
+  isMissing(key: string): boolean {
+    return this.#allMarks()[this.#keys.find(key)] === UNSEEN;
+  }
+
   /** Whether this sync has met the key. */
   isPresent(key: string): boolean {
     return this.#marks[this.#keys.find(key)] === SEEN;
