@@ -71,6 +71,18 @@ describe("a login", () => {
     expect(JSON.parse(logins[0]!.body)).toEqual({ user: "me", password: PASSWORD });
   });
 
+  test("serves every request of a crowd, although each token is good for only one", async () => {
+    let [issued, isUnused] = [0, false];
+    const api = await serve((request) => {
+      if (request.method === "POST") return ((isUnused = true), { json: { id: `t${(issued += 1)}` } });
+      if (bearer(request) !== `t${issued}` || !isUnused) return { status: 401 };
+      return ((isUnused = false), OK);
+    });
+    const { send } = client(api.url, { from: "id" });
+    const responses = await Promise.all(Array.from({ length: 12 }, () => send()));
+    expect(responses.map(({ status }) => status)).toEqual(Array(12).fill(200));
+  });
+
   test("may be a form, and carries the config's headers beside its own", async () => {
     const api = await serve(({ method }) => (method === "POST" ? { json: { id: "abc" } } : OK));
     const own = { body: "user=me&password=${HIGHWATER_PASSWORD}", headers: [{ name: "X-Own", value: "1" }] };

@@ -39,6 +39,12 @@ interface Answer {
   wasCrowdedOut: boolean;
 }
 
+interface Attempt {
+  isUrgent: boolean;
+  /** How many of the request's tickets have been refused. */
+  refusals: number;
+}
+
 type Caller = Pick<SendOptions<unknown>, "stream" | "signal">;
 
 class Client implements ApiClient {
@@ -91,16 +97,13 @@ class Client implements ApiClient {
     };
     let refusals = 0;
     for (let attempt = 1; ; attempt += 1) {
+      const isUrgent = attempt > 1 || options.isUrgent === true;
       try {
-        const { response, ticket, wasCrowdedOut } = await this.#follow(
-          request,
-          options,
-          attempt > 1 || options.isUrgent === true,
-        );
+        const { response, ticket, wasCrowdedOut } = await this.#follow(request, options, { isUrgent, refusals });
         signal.throwIfAborted();
         const verdict = options.judge(response);
         if (verdict.kind === "accept") return verdict.value;
-        if (response.status === 401 && ticket && this.#session?.replaces(ticket, refusals)) {
+        if (response.status === 401 && ticket && (await this.#session?.replaces(ticket, refusals))) {
           refusals += 1;
           options.onRetry?.(response.status);
           continue;
@@ -162,10 +165,10 @@ class Client implements ApiClient {
     this.#transport.close();
   }
 
-  async #follow(first: ApiRequest, caller: Caller, isUrgent: boolean): Promise<Answer> {
+  async #follow(first: ApiRequest, caller: Caller, attempt: Attempt): Promise<Answer> {
     let request = first;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects += 1) {
-      const answer = await this.#exchange(request, caller, isUrgent);
+      const answer = await this.#exchange(request, caller, attempt);
       const { response } = answer;
       response.isRedirected = redirects > 0;
       if (response.status < 300) return answer;
@@ -187,12 +190,9 @@ class Client implements ApiClient {
     await sleep(waitMs, signal);
   }
 
-  async #exchange(request: ApiRequest, { stream, signal }: Caller, isUrgent: boolean): Promise<Answer> {
+  async #exchange(request: ApiRequest, { stream, signal }: Caller, { isUrgent, refusals }: Attempt): Promise<Answer> {
     const turn = await this.#pacer.acquire(stream, signal, isUrgent);
-    try {
-      // Credentials are chosen last, since a token can expire in the queue.
-      const session = this.#session && this.#credentials.isOwnOrigin(request.url) ? this.#session : undefined;
-      const ticket = await session?.ticket(signal);
+    const exchange = async (ticket?: Ticket): Promise<Answer> => {
       const signed = this.#credentials.apply(request, stream, ticket);
       const { method, url, body } = request;
       const startedAt = performance.now();
@@ -205,14 +205,19 @@ class Client implements ApiClient {
         throw error;
       });
       const { status, headers, durationMs } = response;
-      if (ticket && status < 300) session?.accepted(ticket);
       if (headers.link) headers.link = withoutOwnAnchors(headers.link, signed.url);
       this.#reporter.request(
         { stream, method, url, body, status, durationMs, bytes: response.body.length },
         quotable(response, this.#settings.hiddenNames),
       );
       this.#pacer.answered(turn, response);
-      return { response: { ...response, url }, ticket, wasCrowdedOut: this.#pacer.blamesCrowd(turn, response) };
+      const wasCrowdedOut = this.#pacer.blamesCrowd(turn, response);
+      return { response: { ...response, url }, ticket, wasCrowdedOut };
+    };
+    try {
+      // Credentials are chosen last, since a token can expire in the queue.
+      const session = this.#session && this.#credentials.isOwnOrigin(request.url) ? this.#session : undefined;
+      return await (session ? session.send(exchange, refusals, signal) : exchange());
     } finally {
       this.#pacer.release();
     }
