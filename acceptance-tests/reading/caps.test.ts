@@ -122,3 +122,16 @@ describe("a cap that only {{cursor_end}} gives away", () => {
     expect(shop.ids()).toEqual(range(1, 120));
   });
 });
+
+test("a silent cap is passed although the filter is rounded down to a day", async () => {
+  const rows = orders(110);
+  const shop = await connect(
+    (request) => {
+      const day = request.query.since?.slice(0, 10) ?? "";
+      const reachable = rows.filter(({ updated_at }) => updated_at >= day).slice(0, 40);
+      return { json: { data: reachable.slice(Number(request.query.offset)).slice(0, 10) } };
+    },
+    { incremental: ASCENDING },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 110));
+});

@@ -51,6 +51,18 @@ describe("a quiet list arrives whole and once, from a server that", () => {
   });
 });
 
+test("a padded last page is not taken for ties that change places when a row is deleted during the read", async () => {
+  const rows = scattered(46);
+  const shop = await connect(
+    ({ query }) => {
+      if (shop.server.requests.length === 2) rows.shift();
+      return { json: { data: padded(query, rows, 10) } };
+    },
+    { ...UNFILTERED, pagination: FIXED_PAGES },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 46));
+});
+
 test("a row that a tie displaces at the last seam is found when the pages are cut elsewhere", async () => {
   const rows = scattered(15);
   const shop = await connect(

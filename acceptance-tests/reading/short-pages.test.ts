@@ -1,6 +1,18 @@
 import { describe, expect, test } from "vitest";
 import { connectPaged, EXACT } from "../support/paged-api.ts";
-import { connect, DESCENDING, ids, keyset, newestFirst, orders, range, TOKENS, UNFILTERED } from "../support/shop.ts";
+import {
+  connect,
+  DESCENDING,
+  EVERY_SYNC,
+  ids,
+  keyset,
+  newestFirst,
+  orders,
+  range,
+  TOKENS,
+  tombstones,
+  UNFILTERED,
+} from "../support/shop.ts";
 import { dice } from "../support/table.ts";
 
 describe("a server that cuts a page short when it runs out of time loses no row", () => {
@@ -32,3 +44,27 @@ describe("a server that cuts a page short when it runs out of time loses no row"
     expect(ids(await shop.sync())).toEqual(range(1, 75));
   });
 });
+
+describe.each(["offsets", "page numbers"] as const)(
+  "a run of hidden rows that empties pages, under %s,",
+  (paginator) => {
+    test.each([
+      ["in the middle", 11, 64],
+      ["at the start", 1, 35],
+      ["up to the last page", 21, 97],
+    ])("is crossed %s if the total counts it", async (_, first, last) => {
+      const hides = ({ id }: any) => id >= first && id <= last;
+      const shop = await connectPaged(orders(100), paginator, { total: EXACT, hides });
+      expect(ids(await shop.sync())).toEqual([...range(1, first - 1), ...range(last + 1, 100)]);
+    });
+
+    test("gives no tombstone to the rows behind it", async () => {
+      let hidden: number[] = [];
+      const quirks = { total: EXACT, hides: ({ id }: any) => hidden.includes(id) };
+      const shop = await connectPaged(orders(100), paginator, quirks, { deletes: EVERY_SYNC });
+      await shop.sync();
+      hidden = range(61, 85);
+      expect(tombstones(await shop.sync()).toSorted((a, b) => a - b)).toEqual(hidden);
+    });
+  },
+);

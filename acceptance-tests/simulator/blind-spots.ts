@@ -19,9 +19,11 @@ export function canSeekPastCap(s: Scenario, table: Table): boolean {
   const dated = listed.filter(({ cursor }) => cursor !== null);
   const room = resultCap(s) - (s.paginator === "none" ? 1 : s.pageSize) - (listed.length - dated.length);
   // The next query starts up to two ticks below the last row that was shown, and must reach another.
+  const passedAfter = (cursor: number): number =>
+    has(s, "filter-coarse") ? Math.floor((cursor - 2 * tick(s)) / DAY) * DAY - 1 : cursor - 2 * tick(s);
   let [first, lastShown] = [0, 0];
   for (const [index, { isHidden }] of dated.entries()) {
-    while (dated[first]!.cursor! <= dated[lastShown]!.cursor! - 2 * tick(s)) first++;
+    while (dated[first]!.cursor! <= passedAfter(dated[lastShown]!.cursor!)) first++;
     if (index - first + 1 >= room) return false;
     if (!isHidden) lastShown = index;
   }
@@ -55,7 +57,9 @@ export class BlindSpots {
     const rest = () => matching.slice(passed).map(({ row }) => row);
     // An empty page ends a counted list, unless the server says that there is more.
     const isPlainSize = pageSize(s, query.limit) === pageSize(s, askedSize(s));
-    if (counts(s) && !s.more && rows.length === 0 && isPlainSize) this.add(rest());
+    // An exact total says so too, where a single run of rows is hidden and the query has no filter that it might ignore.
+    const isCounted = s.total && query.since === undefined && s.quirks.every((quirk) => quirk === "hidden-run");
+    if (counts(s) && !s.more && !isCounted && rows.length === 0 && isPlainSize) this.add(rest());
     if (!more && passed < matching.length) {
       // No filter finds an undated row past a cap. A cap that the config does not know looks like the end.
       const looksComplete = has(s, "silent-cap") && !canSeekPastCap(s, table);

@@ -9,11 +9,6 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "Ties that change places are mended anew for each of many tiny stretches.",
   },
   {
-    seed: 32,
-    kinds: ["needless-error"],
-    why: "A lagging replica and a flood of rows make a total look like the sign of a cap.",
-  },
-  {
     seed: 46,
     kinds: ["needless-error"],
     why: "A lagging replica lacks over half of the known rows, which show no time.",
@@ -25,18 +20,13 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
   },
   {
     seed: 123,
-    kinds: ["needless-error"],
-    why: "A padded last page ends a stretch before the end of the list has shown.",
+    kinds: ["over-budget"],
+    why: "A padded last page is looked into anew for each of many tiny stretches.",
   },
   {
     seed: 162,
     kinds: ["needless-error"],
-    why: "A padded last page that is written to looks like ties that change places.",
-  },
-  {
-    seed: 178,
-    kinds: ["needless-error"],
-    why: "A padded last page that is written to looks like ties that change places.",
+    why: "A last page that is padded with one row, in pages of a fixed size, looks just like a tie of two that changes places.",
   },
   {
     seed: 184,
@@ -47,6 +37,16 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     seed: 191,
     kinds: ["needless-error"],
     why: "Pages that are cut short take more requests to prove than the budget has.",
+  },
+  {
+    seed: 235,
+    kinds: ["repeated-row"],
+    why: "Rows without a key that pad the last page cannot be told from true twins.",
+  },
+  {
+    seed: 284,
+    kinds: ["needless-error"],
+    why: "Pages that are cut short and ties that change places use up the budget.",
   },
   {
     seed: 298,

@@ -201,12 +201,11 @@ const SPECS = {
   "filter-coarse": {
     about: "The lower bound is rounded down to a day",
     family: "filter",
-    fits: (s): boolean =>
-      isDated(s) && s.filter !== "none" && !limitsSpan(s) && !declaresCap(s) && !has(s, "silent-cap"),
+    fits: (s): boolean => isDated(s) && s.filter !== "none",
   },
   "pads-last-page": {
     about: "The last page is filled up with rows from the one before",
-    fits: (s): boolean => pagesByPosition(s) && !has(s, "repeats-last-page", "cut-short", "keyless"),
+    fits: pagesByPosition,
   },
 } satisfies Record<string, QuirkSpec>;
 

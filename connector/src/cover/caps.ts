@@ -7,7 +7,7 @@ import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
 import { placeAfter, resizedRequestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import { compare } from "../progress/cursor.ts";
-import { firstPageFrom } from "./closing.ts";
+import { firstPageFrom, unseenUnderLooseFilter } from "./closing.ts";
 import { CutShort } from "./coverage.ts";
 import { capFound } from "./failures.ts";
 import { firstDatedPage, pageBeyond } from "./filter.ts";
@@ -80,8 +80,11 @@ async function hidesNewerRows(reading: Reading, ending: Trace[], rowCount: numbe
   const isTelling =
     !trend.growsAtFront && (!trend.cursors.hasFallen || (rowCount % CAP_MULTIPLE === 0 && !trend.cursors.falls));
   if (!isSuspect || !isTelling || (facts.total === "exact" && ending[0]!.total === rowCount && !isRound)) return false;
+  const closing = await reading.closing();
+  const readsOn = closing?.isUnanswered && trend.cursors.rises && rowCount < LARGEST_CAP_ON_OLD_ROWS;
+  const newer = readsOn ? await unseenUnderLooseFilter(reading, trend.lowest!, trend.highest!) : closing?.unseen;
   // In a list that is being written to, a row may have joined the last tie on a page that was passed.
-  const unseen = ((await reading.closing())?.unseen ?? [])
+  const unseen = (newer ?? [])
     .filter(
       ({ isWrite, mayBeWrite, isTied }) =>
         !isWrite && !(mayBeWrite && !trend.cursors.rises) && (reading.isStill || !isTied),
@@ -100,9 +103,9 @@ async function hidesNewerRows(reading: Reading, ending: Trace[], rowCount: numbe
   if (hasGrown || unseen.some((mark) => shown.has(mark))) return false;
   if (!trend.cursors.hasFallen && (trend.cursors.hasRisen || reading.isStill)) return true;
   // The second read has met any row that was only edited.
-  const newer = await firstPageFrom(query, trend.highest!);
-  const likeness = newer && sightings.compare(newer, false);
-  return Array.from(newer?.marks ?? []).some((mark, index) => unseen.includes(mark) && !likeness?.[index]);
+  const latest = await firstPageFrom(query, trend.highest!);
+  const likeness = latest && sightings.compare(latest, false);
+  return Array.from(latest?.marks ?? []).some((mark, index) => unseen.includes(mark) && !likeness?.[index]);
 }
 
 /** Unless the rows ascend, a cap cuts off old ones too. A query for about half a page of the oldest has room for them. */

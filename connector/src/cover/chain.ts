@@ -3,6 +3,7 @@
 import type { Place, Trace } from "../pages/page.ts";
 import type { Source } from "../pages/source.ts";
 import type { Cursor } from "../progress/cursor.ts";
+import { isPadded } from "./padding.ts";
 import { Seams } from "./seams.ts";
 import type { Stretch } from "./stretch.ts";
 
@@ -27,6 +28,8 @@ export class Chain {
   readonly #seams: Seams;
   readonly #mindsRepeats: boolean;
   readonly #pinned: ReadonlySet<number>;
+  /** The list may end at this index or later. */
+  readonly #nearEnd: number;
   /** A union-find forest of links. Each page is one link. */
   readonly #parents: number[] = [ORIGIN, END];
   readonly #sightings = new Map<number, Sighting>();
@@ -40,7 +43,8 @@ export class Chain {
   #previous: { link: number; page: Trace } | undefined;
 
   /** `mindsRepeats` is false where the server is known to repeat rows for a harmless reason. */
-  constructor(source: Source, mindsRepeats: boolean, { pinned, totalHabit }: Stretch) {
+  constructor(source: Source, mindsRepeats: boolean, { pinned, totalHabit, last }: Stretch) {
+    this.#nearEnd = last?.page.end ? last.page.place.index - 1 : Infinity;
     this.#pinned = pinned;
     this.#mindsRepeats = mindsRepeats;
     this.#source = source;
@@ -111,7 +115,8 @@ export class Chain {
     }
     if (previous && (joins === "previous" || this.#seams.areClosed(previous.page, page, this.#pass)))
       this.#join(link, previous.link);
-    this.#joinByRows(link, page);
+    const mayBeLast = page.end !== undefined || (!page.next && page.place.index >= this.#nearEnd);
+    this.#joinByRows(link, page, mayBeLast && previous !== undefined && isPadded(previous.page, page));
     // An empty page in the middle of a list shows no row to meet at, so the pages on both sides of it must meet.
     if (page.count > 0 || !previous) this.#previous = { link, page };
     return page.count === 0 && !page.end && previous ? previous.link : link;
@@ -125,7 +130,7 @@ export class Chain {
     return isTimed && cursors.length > 0 && cursors.every(isUnmet);
   }
 
-  #joinByRows(link: number, { marks, hashes, place }: Trace): void {
+  #joinByRows(link: number, { marks, hashes, place }: Trace, isPadding = false): void {
     const { isTimed, identity, facts } = this.#source;
     // Where an edit does not change a row's mark, it may still have moved the row, and only its bytes tell.
     const trustsMarks = isTimed || facts.flickers;
@@ -140,7 +145,7 @@ export class Chain {
       if (!isUnchanged && !trustsMarks) continue;
       this.#join(link, earlier.link);
       if (!identity.isKeyed || !(earlier.hash === hash || facts.flickers)) continue;
-      if (this.#mindsRepeats && earlier.pass === this.#pass && !place.overlaps) {
+      if (this.#mindsRepeats && earlier.pass === this.#pass && !place.overlaps && !isPadding) {
         const repeat = `${mark} on ${earlier.page} ${place.index}`;
         this.repeatsAlike ||= (this.#repeats.get(repeat) ?? this.#pass) < this.#pass;
         this.#repeats.set(repeat, this.#pass);

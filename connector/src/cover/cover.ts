@@ -95,7 +95,8 @@ class Covering {
     // A delete may have emptied the page after a full one.
     const isFull =
       first.count === askedSize(query.source.stream)?.size || (facts.pagingWorks && first.count >= facts.pageSize);
-    const isLonePage = pagesWithRows <= 1 && first.place.index === 0 && (!isFull || first.end !== undefined);
+    const isOnlyPage = reading.first?.end !== undefined;
+    const isLonePage = pagesWithRows <= 1 && first.place.index === 0 && (!isFull || isOnlyPage);
     // No floor passes the start, so the seams among rows that were written since need no proof.
     if (end === "horizon" && query.source.isTimed)
       stretch.steps.length = Math.max(0, stretch.steps.length - Math.max(0, this.#spending.arrivals.freshPages - 1));
@@ -107,7 +108,7 @@ class Covering {
     const mayBeCap = stretch.last!.page.end !== undefined && !NOT_BY_A_CAP.has(end!);
     if (mayBeCap && !(plan.isSample && plan.isLook)) await refuseCap(reading);
 
-    const isAtomic = first.place.index === 0 && first.end !== undefined && !first.memo;
+    const isAtomic = isOnlyPage && !first.memo;
     const [isProven, isStill, mayBeCapped] = [this.#isProven, reading.isStill, mayBeCap && mayHideCap(reading)];
     return { isProven, isStill, isLonePage, isAtomic, isNarrowed: false, mayBeCapped, end: end! };
   }
@@ -198,7 +199,7 @@ class Covering {
     // A proof can wait, and a longer stretch makes it cheaper for each page.
     const isAffordable =
       query.source.requestsLeft > stretch.steps.length + RESERVED_REQUESTS || stretch.steps.length >= stretchPages;
-    if (stretch.steps.length > 0 && (isLong || isSlow) && isAffordable) {
+    if (stretch.steps.length > 0 && (isLong || isSlow) && isAffordable && !stretch.mayEndPadded) {
       const mayHaveMoved = yield* this.#close(plan.owesProof !== undefined);
       if (mayHaveMoved) await scout.renew(page.place.index + 1);
       reached = undefined;

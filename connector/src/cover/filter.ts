@@ -24,7 +24,7 @@ const MOST_UNDATED_PAGES = 6;
 const running = new WeakMap<Source, Promise<void>>();
 
 /** The first pages of a query, for as long as the server gives them. */
-async function* firstPages(query: Query, range: Range): AsyncGenerator<Page> {
+export async function* firstPages(query: Query, range: Range, mostPages = MOST_PAGES_TRIED): AsyncGenerator<Page> {
   const probe = queryFor(query, range);
   const first = await tryPage(probe, FIRST);
   let undatedPages = 0;
@@ -32,7 +32,7 @@ async function* firstPages(query: Query, range: Range): AsyncGenerator<Page> {
     for await (const page of first ? walk(probe, first) : []) {
       yield page;
       if (page.count > 0 && page.cursors.every((cursor) => cursor === undefined)) undatedPages += 1;
-      if (page.place.index + 1 >= MOST_PAGES_TRIED + Math.min(undatedPages, MOST_UNDATED_PAGES)) return;
+      if (page.place.index + 1 >= mostPages + Math.min(undatedPages, MOST_UNDATED_PAGES)) return;
     }
   } catch (error) {
     if (!(error instanceof CutShort) && !isRefusal(error)) throw error;

@@ -68,7 +68,7 @@ export function noticeFlicker(query: Query, earlier: Page, page: Page): void {
  */
 export async function lookForFlicker(query: Query, page: Page, edited?: number): Promise<void> {
   const { source } = query;
-  if (source.hasWarned("flicker") || isScroll(page) || !source.mayTry("look for flicker", MOST_LOOKS)) return;
+  if (source.triesAt("flicker") > 0 || isScroll(page) || !source.mayTry("look for flicker", MOST_LOOKS)) return;
   let again = await tryPage(query, page.place);
   let pairs = changedRows(query, page, again);
   // A busy list may have pushed the page's rows out of it by now, while two requests in a row still share some.

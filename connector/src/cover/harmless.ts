@@ -5,17 +5,12 @@ import { tailOf, type Page, type Place, type Trace } from "../pages/page.ts";
 import { askedSize } from "../pages/page-size.ts";
 import { placeAfter, requestAt, resizedRequestAt } from "../pages/paginator.ts";
 import type { Rows } from "./coverage.ts";
+import { echoLength, isPadded } from "./padding.ts";
 import type { Reading } from "./reading.ts";
 import type { Step } from "./stretch.ts";
 
 /** Pages of this share of the size end at other rows than the walk's did, and take under half as many requests again. */
 const RECUT_SHARE = 0.7;
-
-/** Whether a page begins with so many of the rows that ended the one before, in their order. */
-function echoes(before: Trace, after: Trace, length: number): boolean {
-  const from = before.marks.length - length;
-  return Array.from({ length }).every((_, index) => before.marks[from + index] === after.marks[index]);
-}
 
 function share(before: Trace, after: Trace): boolean {
   const marks = new Set(Array.from(before.marks));
@@ -29,10 +24,10 @@ export function repeatsAtEdges({ stretch, query, trend }: Reading): boolean {
   const isAtEdge = ({ page, unexplained }: Step, before: Trace): boolean => {
     const isSecond = pagination.type === "page" && pagination.first === 0 && page.place.index === 1;
     const isLast = stretch.last!.page.end !== undefined && page === steps.at(-1)!.page;
-    // One row alone can come twice because a tie of two has changed places.
     const isUntied = (trend.cursors.rises || trend.cursors.falls) && page.cursors[0] !== page.cursors[unexplained - 1];
-    const isPadded = isLast && unexplained > 1 && (page.count === before.count || isUntied);
-    return (isPadded || (isSecond && page.signature === before.signature)) && echoes(before, page, unexplained);
+    const isFilledUp = isLast && (isPadded(before, page) || (unexplained > 1 && isUntied));
+    const isHarmless = isFilledUp || (isSecond && page.signature === before.signature);
+    return isHarmless && echoLength(before, page) === unexplained;
   };
   return steps.slice(1).every((step, index) => step.unexplained === 0 || isAtEdge(step, steps[index]!.page));
 }

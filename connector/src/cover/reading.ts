@@ -55,7 +55,7 @@ export class Reading {
     const { canSeek, order, facts } = this.query.source;
     const knowsHighest = this.hasSeenAll || order === "ascending" || facts.cap > 0;
     if (!canSeek || highest === undefined || !knowsHighest) return undefined;
-    return (this.#closing ??= askForNewer(this.query, this.sightings, highest, this.hasSeenAll));
+    return (this.#closing ??= askForNewer(this, highest));
   }
 
   /** For each page of the walk. If a row has come again with other bytes, the earlier one may still be at hand. */

@@ -95,6 +95,11 @@ export class Stretch {
     return this.#isScroll;
   }
 
+  /** Its latest page repeats rows for the first time, which the end of the list may be about to explain. */
+  get mayEndPadded(): boolean {
+    return this.#lastEcho.length > 0 && this.steps.slice(0, -1).every(({ unexplained }) => unexplained === 0);
+  }
+
   /** Some servers begin every page with the end of the one before, and some list rows twice. Neither loses any. */
   get repeatsByHabit(): boolean {
     const isPositional = this.last !== undefined && (this.last.isPositional || spellsPosition(this.last.page.place));

@@ -8,6 +8,7 @@ import { Prefetch } from "../pages/prefetch.ts";
 import type { Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import { Chase } from "./chase.ts";
+import { HiddenRun } from "./hidden-run.ts";
 import { CutShort } from "./coverage.ts";
 import { capReached, lostScrollPage, refusedPage, repeatsPages, restartAsked } from "./failures.ts";
 
@@ -44,6 +45,7 @@ function mostPositions(source: Source, { place, count }: Page): number {
 class Walk {
   /** Under a wildcard, a cap may count rows where a place counts their groups. This is how many more rows were passed. */
   extraRows = 0;
+  readonly hiddenRun: HiddenRun;
   readonly #query: Query;
   readonly #source: Source;
   readonly #ahead: Lookahead;
@@ -60,19 +62,21 @@ class Walk {
     this.#source = query.source;
     this.#ahead = ahead;
     this.#chase = new Chase(query);
+    this.hiddenRun = new HiddenRun(query);
   }
 
   async next(page: Page): Promise<Page> {
     const { stream } = this.#source;
     // An offset that counts groups in place of rows meets the same rows again, so those do not add up.
     if (stream.pagination.type !== "offset") this.extraRows += Math.max(0, page.rows.length - page.count);
-    const following = await this.#pastStandstill(page, await this.#fetchAfter(page));
+    const following = await this.hiddenRun.check(await this.#pastStandstill(page, await this.#fetchAfter(page)));
     const via = following.place.via?.text;
     this.#requestsAtLastPage = this.#source.requests.all;
     // A scroll moves on with each request, so the page whose answer went missing would never come.
     if (following.isRepeated && via !== undefined && (via === page.place.via?.text || via === following.next?.text))
       throw new CutShort("expired", lostScrollPage(stream), true);
     if (following.end || following.restarts) return following;
+    if (following.count === 0 && this.hiddenRun.covers(following.place)) return following;
     this.#emptyPages =
       following.count === 0 || (following.rows.length === 0 && !following.memo) ? this.#emptyPages + 1 : 0;
     const isRepeat = following.marks.length > 0 && page.signature === following.signature;
@@ -260,7 +264,7 @@ export async function* walk(query: Query, first: Page, ahead?: Lookahead): Async
   const lookahead = ahead ?? { prefetch: new Prefetch(query, false) };
   const steps = new Walk(query, lookahead);
   try {
-    for (let page = first; ; page = await steps.next(page)) {
+    for (let page = await steps.hiddenRun.check(first); ; page = await steps.next(page)) {
       if (!page.restarts || page.count > 0) yield page;
       if (page.restarts) throw new CutShort("expired", restartAsked(source.stream), true);
       if (hasReachedCap(source, page, steps.extraRows)) throw new CutShort("cap", capReached(source.stream));

@@ -120,13 +120,13 @@ export class Source {
 
   /** Counts a try at something that is worth only so many in one read, and says whether it is among them. */
   mayTry(kind: string, most = 1): boolean {
-    const tries = (this.#tries.get(kind) ?? 0) + 1;
+    const tries = this.triesAt(kind) + 1;
     this.#tries.set(kind, tries);
     return tries <= most;
   }
 
-  hasWarned(kind: string): boolean {
-    return this.#tries.has(kind);
+  triesAt(kind: string): number {
+    return this.#tries.get(kind) ?? 0;
   }
 
   warnOnce(kind: string, problem: string): void {
