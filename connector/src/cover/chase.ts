@@ -1,7 +1,7 @@
 // Where only an empty page ends a list, a trickle of new rows would keep a walk at its end for ever. A short page with rows
 // behind it is a hint of that and no more, since a server may also hide rows, or cut a page short when it is busy.
 import { tryPage } from "../pages/fetch.ts";
-import { isScroll, tailOf, type End, type Page, type Place, type Trace } from "../pages/page.ts";
+import { isScroll, holds, tailOf, type End, type Page, type Place } from "../pages/page.ts";
 import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
 import { placeAfter } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
@@ -12,10 +12,6 @@ const PAGES_TO_LOOK_AHEAD = 3;
 const PAGES_THAT_MUST_GROW = 4;
 /** Hidden rows make every page short, so a long run of them is questioned only at these lengths. */
 const RUNS_TO_DOUBT = [8, 32, 200, 1000];
-
-function holds({ marks }: Trace, mark: number | undefined): boolean {
-  return Array.prototype.includes.call(marks, mark);
-}
 
 export class Chase {
   readonly #query: Query;

@@ -128,7 +128,7 @@ class Covering {
     const isFresh = page.count > 0 && (repeated < page.rows.length || page.memo !== undefined);
     if (isFresh && previous) source.learn({ pagingWorks: true });
     if (isFresh) this.#passed = tailOf(page);
-    if (previous?.next && !previous.memo && page.count > 0)
+    if ((previous?.next || previous?.promisesMore) && !previous.memo && page.count > 0)
       source.learn({ hidesRows: previous.count < source.facts.pageSize });
     stretch.hasMoved ||= !scout.arrive(page) || (wentBack && repeated === 0);
     const hadMoved = stretch.hasMoved;

@@ -7,6 +7,7 @@ import { placeAfter, requestAt, resizedRequestAt } from "../pages/paginator.ts";
 import type { Rows } from "./coverage.ts";
 import { echoLength, isPadded } from "./padding.ts";
 import type { Reading } from "./reading.ts";
+import { chainOf } from "./second-read.ts";
 import type { Step } from "./stretch.ts";
 
 /** Pages of this share of the size end at other rows than the walk's did, and take under half as many requests again. */
@@ -87,7 +88,13 @@ export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, b
     const all = Array.from(page.marks);
     const firstUnknown = all.findIndex((mark) => !known.has(mark));
     const marks = firstUnknown < 0 ? all : all.slice(0, firstUnknown);
-    if (!neighboursIn(marks).every((pair) => neighbours.has(pair))) return false;
+    if (!neighboursIn(marks).every((pair) => neighbours.has(pair))) {
+      const chain = chainOf(reading, []);
+      chain.startPass();
+      chain.bridge(page);
+      query.source.learn({ hasUnstableTies: chain.isShuffled });
+      return false;
+    }
     if (before && !isPastLast && doubtfulCuts.has(tailOf(before)) && share(before, page)) return false;
     for (const mark of marks) owed.delete(mark);
     if (firstUnknown >= 0) return owed.size === 0 && !hasEnded;

@@ -2,7 +2,7 @@
 // one in the middle too, so where more rows are to be expected, a few pages further on are looked at.
 import { tryPage } from "../pages/fetch.ts";
 import { fullSize } from "../pages/page-size.ts";
-import type { Page, Place } from "../pages/page.ts";
+import { holds, tailOf, type Page, type Place } from "../pages/page.ts";
 import { isCounted } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 
@@ -16,8 +16,8 @@ export class HiddenRun {
   readonly #query: Query;
   /** Rows have been seen here, so no empty page before it is the last. */
   #rowsAt: Place | undefined;
-  /** The signatures of the first page and the latest. A server may answer a position past the end with either. */
-  #walked: number[] = [];
+  /** The marks of the first row and the latest. A server may answer a position past the end with the page of either. */
+  #walked: (number | undefined)[] = [];
 
   constructor(query: Query) {
     this.#query = query;
@@ -32,7 +32,7 @@ export class HiddenRun {
   /** For each page of a walk. Returns the page to go on with, which has no end if rows lie behind it. */
   async check(page: Page): Promise<Page> {
     const { source } = this.#query;
-    if (page.count > 0) this.#walked = [this.#walked[0] ?? page.signature, page.signature];
+    if (page.count > 0) this.#walked = [this.#walked[0] ?? page.marks[0], tailOf(page)];
     if (page.end !== "empty" || page.memo || !isCounted(source.stream.pagination)) return page;
     if (this.covers(page.place)) return { ...page, end: undefined, promisesMore: true };
 
@@ -42,7 +42,7 @@ export class HiddenRun {
     const distances = [...new Set([1, Math.ceil(last / 2), last])];
     if (last === 0 || source.requestsLeft <= distances.length) return page;
     const behind = await Promise.all(distances.map((pages) => this.#pageBehind(page, pages)));
-    const found = behind.findLast((other) => other && other.count > 0 && !this.#walked.includes(other.signature));
+    const found = behind.findLast((other) => other?.count && !this.#walked.some((mark) => holds(other, mark)));
     if (!found && byTotal > 0) source.mayTry(FRUITLESS_LOOK);
     const hasMoved = behind.some((other) => other?.total && other.total !== page.total);
     const again = found || (hasMoved && byTotal > 0) ? await tryPage(this.#query, page.place) : undefined;

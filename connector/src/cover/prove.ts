@@ -134,7 +134,7 @@ async function* mendTies(reading: Reading): AsyncGenerator<Rows, Error | undefin
   const hasFoundRows = stretch.shortfall.rows < missing;
   // Hidden rows make offsets overlap just so, and other cuts would have brought some row that a tie had displaced.
   const mayHideRows = source.stream.pagination.type === "offset" && !stretch.hasStrays && source.requestsLeft > 0;
-  const isUnstable = hasFoundRows || (!repeatsByHabit && !mayHideRows && !isWhole);
+  const isUnstable = hasFoundRows || source.facts.hasUnstableTies || (!repeatsByHabit && !mayHideRows && !isWhole);
   source.learn({ hasUnstableTies: isUnstable });
   if (isWhole || !isUnstable) return undefined;
   // After a write, a repeat may be its doing, and there were just no requests left to show that.

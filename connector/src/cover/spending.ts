@@ -15,6 +15,8 @@ const MOST_FRUITLESS_PAGES = 1000;
 const FRUITLESS_PAGES_TO_DOUBT = 4;
 /** A few pages of fresh rows are usual on a busy list, and not worth a pause. */
 const FRESH_PAGES_TO_WAIT = 8;
+/** The first few pages of new rows pass for old and earn requests, so a flood is left while this many remain. */
+const REQUESTS_LEFT_UNSPENT = 10;
 
 export class Spending {
   readonly arrivals: Arrivals;
@@ -33,8 +35,7 @@ export class Spending {
     const { query, plan, trend, scout } = this.#reading;
     const { source } = query;
     const { age, pagesPastEnd } = this.arrivals;
-    const isSpent = source.requestsLeft <= 1;
-    if (plan.isLook && isSpent) return "spent";
+    if (plan.isLook && source.requestsLeft <= 1) return "spent";
     if (pagesPastEnd <= PAGES_PAST_THE_HORIZON) return undefined;
     if (source.stream.incremental.type === "token") return source.pagesBySyncToken ? "horizon" : undefined;
     // In a list that ascends, no floor can pass the rows that are left, however old they look.
@@ -44,7 +45,7 @@ export class Spending {
     if (!trend.growsAtEnd || hasOlderRowsAhead) return undefined;
     // Unless the list is sorted by time, fresh rows may have been edited where they stand, with older ones behind them.
     if (age === "appended" || (source.isTimed && source.order === "ascending")) return "horizon";
-    return isSpent ? "spent" : undefined;
+    return source.requestsLeft <= REQUESTS_LEFT_UNSPENT ? "spent" : undefined;
   }
 
   /** `isFruitful` says that the page got the walk further. Throws if the budget is spent, and the walk cannot be left. */

@@ -78,6 +78,8 @@ export interface Trace {
   readonly answeredMs: number;
   readonly next?: TemplateValue;
   readonly end?: End;
+  /** A flag in the response says that a page follows. */
+  readonly promisesMore?: boolean;
   /** Set after a 304. */
   readonly memo?: PageMemo;
 }
@@ -95,8 +97,6 @@ export interface Page extends Trace {
   readonly leftOut?: ReadonlySet<Row>;
   readonly bytes: number;
   readonly durationMs: number;
-  /** A flag in the response says that a page follows. */
-  readonly promisesMore?: boolean;
   /** A response rule asks to start again from the last cursor. */
   readonly restarts?: boolean;
   /** The value of a `token` cursor. */
@@ -118,9 +118,10 @@ export function traceOf({
   answeredMs,
   next,
   end,
+  promisesMore,
   memo,
 }: Trace): Trace {
-  return { place, count, cursors, marks, hashes, signature, total, answeredMs, next, end, memo };
+  return { place, count, cursors, marks, hashes, signature, total, answeredMs, next, end, promisesMore, memo };
 }
 
 export function emptyPage(place: Place, answeredMs: number, end?: End): Page {
@@ -143,6 +144,10 @@ export function isScroll({ next, place }: Trace): boolean {
 
 export function tailOf({ marks }: Trace): number | undefined {
   return marks[marks.length - 1];
+}
+
+export function holds({ marks }: Trace, mark: number | undefined): boolean {
+  return Array.prototype.includes.call(marks, mark);
 }
 
 /** A response rule asks to leave this parent until the next sync. */
