@@ -293,3 +293,16 @@ describe("a quiet list in which no row is missing does not fail", () => {
     expect(ids(await shop.sync())).toEqual(range(1, 95));
   });
 });
+
+test("a row that comes twice at every seam is no habit of the server if a smaller page shows another order", async () => {
+  const shop = await connect(
+    ({ query }) => {
+      const [page, limit] = [Number(query.page), Number(query.limit)];
+      const pages =
+        limit === 10 ? [range(1, 10), [10, ...range(12, 20)], [20, 22, 23]] : [range(1, limit).toReversed()];
+      return { json: { data: (pages[page - 1] ?? []).map((id) => ({ id, updated_at: at(((id * 7) % 23) * 3600) })) } };
+    },
+    { ...UNFILTERED, pagination: PAGES },
+  );
+  await shop.fails(/unique field/);
+});

@@ -61,6 +61,7 @@ export class Scout implements Lookahead {
   #isGrowing = false;
   #looksAtHorizon = 0;
   #hasStalled = false;
+  #firstSignature: number | undefined;
 
   constructor(query: Query, plan: Plan) {
     this.#query = query;
@@ -85,6 +86,7 @@ export class Scout implements Lookahead {
 
   /** Returns false if the page was a witness, and has changed. */
   arrive(page: Page): boolean {
+    if (page.place.index === 0) this.#firstSignature = page.signature;
     const isOffset = this.#query.source.stream.pagination.type === "offset";
     const witness = this.witnesses.find(({ place }) => place.index === page.place.index);
     if (!witness) return true;
@@ -168,6 +170,8 @@ export class Scout implements Lookahead {
     const timer = setTimeout(giveUp, PATIENCE.ms + PATIENCE.responses * source.quickestMs);
     try {
       const page = await tryPage({ ...this.#query, signal: controller.signal }, place, { isGuess: true });
+      // Some servers answer a position that they do not accept with the first page.
+      if (page?.count && page.signature === this.#firstSignature) return undefined;
       if (page) this.horizon.sight(page);
       return page;
     } catch (error) {

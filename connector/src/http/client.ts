@@ -9,11 +9,11 @@ import { CONFIG_ADVICE, type Advice } from "./advice.ts";
 import { Credentials } from "./credentials.ts";
 import { describeStatus, HttpStatusError, Refusal, TransientFault } from "./errors.ts";
 import { withoutOwnAnchors } from "./link.ts";
-import { Pacer, waitTooLong } from "./pacer.ts";
+import { Pacer, waitTooLong, type Priority } from "./pacer.ts";
 import { faultOf, isTransient, retryAfterMs } from "./rate-limit.ts";
 import { redirectOf } from "./redirect.ts";
 import { RetryBudget } from "./retry-budget.ts";
-import { openSession, type Session } from "./sign-in/session.ts";
+import { openSession, REFUSALS_BEFORE_A_LONE_TRY, type Session } from "./sign-in/session.ts";
 import type { Ticket } from "./sign-in/types.ts";
 import { Transport } from "./transport.ts";
 import type { ApiClient, ApiRequest, ApiResponse, OnTokens, SendOptions } from "./types.ts";
@@ -35,12 +35,12 @@ interface Answer {
   response: ApiResponse;
   /** What the request carried from a sign-in, if anything. */
   ticket?: Ticket;
-  /** The request may do better now that fewer are sent at once. */
-  wasCrowdedOut: boolean;
+  /** How many requests were under way along with it, itself included. */
+  crowd: number;
 }
 
 interface Attempt {
-  isUrgent: boolean;
+  priority: Priority;
   /** How many of the request's tickets have been refused. */
   refusals: number;
 }
@@ -95,12 +95,18 @@ class Client implements ApiClient {
         ? new ConnectorError(type, message, { cause })
         : new HttpStatusError(type, message, status, { cause });
     };
+    const { crowding } = this.#pacer;
     let refusals = 0;
+    let crowdedOut: { status: number; crowd: number } | undefined;
     for (let attempt = 1; ; attempt += 1) {
-      const isUrgent = attempt > 1 || options.isUrgent === true;
+      const isAlone = crowdedOut !== undefined || refusals >= REFUSALS_BEFORE_A_LONE_TRY;
+      const priority = isAlone ? "alone" : attempt > 1 || options.isUrgent ? "urgent" : "normal";
       try {
-        const { response, ticket, wasCrowdedOut } = await this.#follow(request, options, { isUrgent, refusals });
+        const { response, ticket, crowd } = await this.#follow(request, options, { priority, refusals });
         signal.throwIfAborted();
+        const { status } = response;
+        crowding.note(status, crowdedOut);
+        crowdedOut = undefined;
         const verdict = options.judge(response);
         if (verdict.kind === "accept") return verdict.value;
         if (response.status === 401 && ticket && (await this.#session?.replaces(ticket, refusals))) {
@@ -109,9 +115,12 @@ class Client implements ApiClient {
           continue;
         }
         if (verdict.kind === "retry") throw faultOf(response, verdict.reason);
-        if (wasCrowdedOut) continue;
         const answer = this.describe(response);
         if (isTransient(response)) throw faultOf(response, answer);
+        if (!options.isGuess && !(ticket && status === 401) && crowding.mayExplain(status, crowd)) {
+          crowdedOut = { status, crowd };
+          continue;
+        }
         throw failure("config_error", `: ${answer}. ${this.#remedy(response)}`, response.status);
       } catch (error) {
         signal.throwIfAborted();
@@ -190,8 +199,8 @@ class Client implements ApiClient {
     await sleep(waitMs, signal);
   }
 
-  async #exchange(request: ApiRequest, { stream, signal }: Caller, { isUrgent, refusals }: Attempt): Promise<Answer> {
-    const turn = await this.#pacer.acquire(stream, signal, isUrgent);
+  async #exchange(request: ApiRequest, { stream, signal }: Caller, { priority, refusals }: Attempt): Promise<Answer> {
+    const turn = await this.#pacer.acquire(stream, signal, priority);
     const exchange = async (ticket?: Ticket): Promise<Answer> => {
       const signed = this.#credentials.apply(request, stream, ticket);
       const { method, url, body } = request;
@@ -211,8 +220,7 @@ class Client implements ApiClient {
         quotable(response, this.#settings.hiddenNames),
       );
       this.#pacer.answered(turn, response);
-      const wasCrowdedOut = this.#pacer.blamesCrowd(turn, response);
-      return { response: { ...response, url }, ticket, wasCrowdedOut };
+      return { response: { ...response, url }, ticket, crowd: this.#pacer.crowdOf(turn) };
     };
     try {
       // Credentials are chosen last, since a token can expire in the queue.

@@ -3,6 +3,7 @@ import type { Limits } from "../config/settings.ts";
 import { streamError, type ConnectorError } from "../errors.ts";
 import type { Reporter } from "../reporter.ts";
 import { Allowance } from "./allowance.ts";
+import { Crowding } from "./crowding.ts";
 import { LatencyLimit } from "./latency-limit.ts";
 import { LearnedRate } from "./learned-rate.ts";
 import { isRateLimit, readQuota } from "./rate-limit.ts";
@@ -19,8 +20,8 @@ const SPACING_MARGIN = 1.02;
 /** Keeps the queue still until the refused request has worked out its wait. */
 const MOMENT_MS = 10;
 
-/** Some servers answer Conflict or Locked to a request that comes while they work on another. */
-const BUSY_STATUSES = new Set([409, 423]);
+/** An urgent request goes before those that are waiting. A lone one also has none beside it. */
+export type Priority = "normal" | "urgent" | "alone";
 
 /** A request's leave to start. */
 interface Turn {
@@ -31,6 +32,7 @@ interface Turn {
 
 interface Waiter {
   stream: string;
+  isAlone: boolean;
   start(turn: Turn): void;
   fail(error: unknown): void;
 }
@@ -44,6 +46,7 @@ export function waitTooLong(waitMs: number, { maxWaitMs }: Limits): string {
 
 /** Decides when each request of a run may start. Urgent ones aside, first come is first served. */
 export class Pacer {
+  readonly crowding = new Crowding();
   readonly #limits: Limits;
   readonly #reporter: Reporter;
   readonly #queue = new Set<Waiter>();
@@ -58,12 +61,12 @@ export class Pacer {
   #inFlight = 0;
   /** The most requests in flight that refusals have left us. */
   #window: number;
-  /** The server has said that it takes no more at once. */
-  #mostAtOnce = Infinity;
+  #isAlone = false;
+  #lastStartedAt = -Infinity;
   #narrowedAt = -Infinity;
   #hasJustFailed = false;
   #lastDurationMs = 0;
-  #lastStartAt = -Infinity;
+  #lastSlotAt = -Infinity;
   #pausedUntil = 0;
 
   constructor(limits: Limits, reporter: Reporter) {
@@ -84,7 +87,7 @@ export class Pacer {
   }
 
   get #unrationedLimit(): number {
-    return Math.min(Math.floor(this.#window), this.#latency?.limit ?? Infinity, this.#mostAtOnce);
+    return Math.min(Math.floor(this.#window), this.#latency?.limit ?? Infinity, this.crowding.mostAtOnce);
   }
 
   get #rate(): number {
@@ -92,8 +95,8 @@ export class Pacer {
   }
 
   /** Resolves when the request may start. The caller must then call `release`. */
-  acquire(stream: string, signal: AbortSignal, isUrgent: boolean): Promise<Turn> {
-    const queue = isUrgent ? this.#urgent : this.#queue;
+  acquire(stream: string, signal: AbortSignal, priority: Priority): Promise<Turn> {
+    const queue = priority === "normal" ? this.#queue : this.#urgent;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const leave = (): void => {
@@ -103,9 +106,11 @@ export class Pacer {
       const abort = (): void => {
         waiter.fail(signal.reason);
         if (this.#isIdle) clearTimeout(this.#timer);
+        else if (waiter.isAlone) this.#admit();
       };
       const waiter: Waiter = {
         stream,
+        isAlone: priority === "alone",
         start(turn) {
           leave();
           resolve(turn);
@@ -123,6 +128,7 @@ export class Pacer {
 
   release(): void {
     this.#inFlight -= 1;
+    this.#isAlone = false;
     this.#admit();
   }
 
@@ -142,12 +148,9 @@ export class Pacer {
     this.#window = Math.min(this.#window + recovery, this.#limits.concurrency);
   }
 
-  /** Whether a refusal may be due to the other requests that were under way. If so, fewer will be from now on. */
-  blamesCrowd(turn: Turn, { status }: ApiResponse): boolean {
-    const crowd = Math.max(turn.inFlight, this.#inFlight);
-    if (!BUSY_STATUSES.has(status) || crowd === 1) return false;
-    this.#mostAtOnce = Math.min(this.#mostAtOnce, Math.floor(crowd / 2));
-    return true;
+  /** The most requests that are known to have been under way along with one, itself included. */
+  crowdOf(turn: Turn): number {
+    return Math.max(turn.inFlight, this.#inFlight, this.#lastStartedAt > turn.startedAt ? 2 : 1);
   }
 
   /** Takes note of a 5xx, a timeout or a broken connection. One may be chance, but two in a row suggest overload. */
@@ -181,7 +184,7 @@ export class Pacer {
   }
 
   get #nextStartAt(): number {
-    return this.#lastStartAt + 1000 / this.#rate;
+    return this.#lastSlotAt + 1000 / this.#rate;
   }
 
   get #isIdle(): boolean {
@@ -202,10 +205,11 @@ export class Pacer {
         this.#hold(waiter, pauseMs);
         continue;
       }
-      if (this.#inFlight >= this.inFlightLimit) return;
+      if (this.#inFlight >= (waiter.isAlone || this.#isAlone ? 1 : this.inFlightLimit)) return;
       if (now < this.#nextStartAt) break;
-      this.#lastStartAt = Math.max(this.#nextStartAt, now - TIMER_SLACK_MS);
+      this.#lastSlotAt = Math.max(this.#nextStartAt, now - TIMER_SLACK_MS);
       this.#inFlight += 1;
+      [this.#isAlone, this.#lastStartedAt] = [waiter.isAlone, now];
       waiter.start({ startedAt: now, inFlight: this.#inFlight });
     }
     if (this.#isIdle) return;

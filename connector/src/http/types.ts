@@ -23,6 +23,8 @@ export interface SendOptions<T> {
   signal: AbortSignal;
   /** It goes before the requests that are waiting for their turn. */
   isUrgent?: boolean;
+  /** A refusal is to be expected, and not worth a second try. */
+  isGuess?: boolean;
   /** Sees every final response, whatever its status, before the client acts on it. May throw. */
   judge(response: ApiResponse): Verdict<T>;
   /** Is called before each repeat, with the status that failed. A timeout or a broken body has none. */

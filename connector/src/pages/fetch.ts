@@ -149,6 +149,7 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
     stream: stream.name,
     signal,
     isUrgent: query.isUrgent,
+    isGuess: options.isGuess,
     // A request that was turned away has not been worked on.
     onRetry: (status) => void (isRepeated ||= status === undefined || !TURNED_AWAY.has(status)),
     judge(response) {

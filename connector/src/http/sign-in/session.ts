@@ -3,13 +3,11 @@ import { unlessAborted } from "../wait.ts";
 import type { SignIn, SignInContext, Ticket } from "./types.ts";
 
 /** Others may have used up the tickets that a request saw refused, so after this many it gets a new one to itself. */
-const REFUSALS_BEFORE_A_LONE_TRY = 2;
+export const REFUSALS_BEFORE_A_LONE_TRY = 2;
 
 interface Answered {
   response: { status: number };
 }
-
-type Exchange<T> = (ticket: Ticket) => Promise<T>;
 
 /** Keeps a ticket at hand for all the requests of a run, with one sign-in at a time. */
 export class Session {
@@ -19,20 +17,25 @@ export class Session {
   #signIn: SignIn | undefined;
   #ticket: Ticket | undefined;
   #renewal: Promise<Ticket> | undefined;
-  /** All other requests wait for this one. */
-  #loneTry: Promise<unknown> | undefined;
 
   constructor(load: () => Promise<SignIn>) {
     this.#load = load;
   }
 
-  /** The signal ends a wait but never the sign-in, whose answer may hold the only valid refresh token. */
-  async send<T extends Answered>(exchange: Exchange<T>, refusals: number, signal: AbortSignal): Promise<T> {
-    while (this.#loneTry) await unlessAborted(this.#loneTry, signal);
-    if (refusals < REFUSALS_BEFORE_A_LONE_TRY) return this.#use(await this.#obtain(signal), exchange);
-    const sent = this.#sendAlone(exchange, signal);
-    this.#loneTry = Promise.allSettled([sent]).then(() => (this.#loneTry = undefined));
-    return sent;
+  /** The signal ends the wait but never the sign-in, whose answer may hold the only valid refresh token. */
+  async send<T extends Answered>(
+    exchange: (ticket: Ticket) => Promise<T>,
+    refusals: number,
+    signal: AbortSignal,
+  ): Promise<T> {
+    if (refusals >= REFUSALS_BEFORE_A_LONE_TRY) this.#ticket = undefined;
+    const ticket = this.#current() ?? (await unlessAborted((this.#renewal ??= this.#renew()), signal));
+    const sent = exchange(ticket).then((answer) => {
+      if (answer.response.status < 300) this.#accepted.add(ticket);
+      return answer;
+    });
+    this.#underWay.add(sent);
+    return sent.finally(() => this.#underWay.delete(sent));
   }
 
   /** Takes note of a 401, and tells whether the request may go again with a new ticket. */
@@ -44,26 +47,6 @@ export class Session {
     if (earlierRefusals > 0 && isHopeless()) return false;
     if (ticket === this.#ticket) this.#ticket = undefined;
     return true;
-  }
-
-  async #use<T extends Answered>(ticket: Ticket, exchange: Exchange<T>): Promise<T> {
-    const sent = exchange(ticket).then((answer) => {
-      if (answer.response.status < 300) this.#accepted.add(ticket);
-      return answer;
-    });
-    this.#underWay.add(sent);
-    return sent.finally(() => this.#underWay.delete(sent));
-  }
-
-  async #sendAlone<T extends Answered>(exchange: Exchange<T>, signal: AbortSignal): Promise<T> {
-    // Requests that were already waiting for a sign-in would share its ticket.
-    if (this.#renewal) await this.#obtain(signal);
-    this.#ticket = undefined;
-    return this.#use(await this.#obtain(signal), exchange);
-  }
-
-  async #obtain(signal: AbortSignal): Promise<Ticket> {
-    return this.#current() ?? unlessAborted((this.#renewal ??= this.#renew()), signal);
   }
 
   #current(): Ticket | undefined {
