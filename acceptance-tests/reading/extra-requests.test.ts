@@ -61,7 +61,7 @@ test("a 409 for a request that came alone fails at once", async () => {
 
 test("a 400 that also comes for a request alone fails the stream after that one try", async () => {
   const before = (_: number, { query }: any) => (query.page === "9" ? { status: 400, json: {} } : undefined);
-  const shop = await connectPaged(orders(300), "page numbers", { before, total: EXACT });
+  const shop = await connectPaged(orders(300), "page numbers", { before, total: EXACT }, SNAPSHOT);
   await shop.fails(/HTTP 400/);
   expect(shop.requests.filter(({ query }) => query.page === "9").length).toBeLessThanOrEqual(2);
 });
