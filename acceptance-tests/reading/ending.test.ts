@@ -73,6 +73,32 @@ describe("a 404 past the last page", () => {
   });
 });
 
+describe("a 204 after a full page", () => {
+  const serving = (isEmptied: (page: number) => boolean) =>
+    connect(
+      (request) => {
+        const { data } = list(orders(40), request).json;
+        return data.length > 0 && !isEmptied(Number(request.query.page))
+          ? { json: { data } }
+          : { status: 204, body: "" };
+      },
+      { path: "/orders", pagination: FIXED_PAGES },
+    );
+
+  test("ends the list if it comes again and no rows follow", async () => {
+    expect(ids(await (await serving(() => false)).sync())).toEqual(range(1, 40));
+  });
+
+  test("is passed if it comes only once", async () => {
+    let count = 0;
+    expect(ids(await (await serving((page) => page === 2 && ++count === 1)).sync())).toEqual(range(1, 40));
+  });
+
+  test("fails the stream if rows follow it", async () => {
+    await (await serving((page) => page === 2)).fails(/204/);
+  });
+});
+
 describe("paging does not go on for ever", () => {
   test("when the last page links to itself, and a stop flag ends it cleanly", async () => {
     const shop = await connect(

@@ -164,7 +164,23 @@ class Walk {
     if (isAtCap && !this.#isShort(page, isMissing)) throw new CutShort("cap", capReached(stream));
     if (this.#isBoundToEnd(page, isMissing) || (await this.#hasShrunk(page)))
       return emptyPage(place, page.answeredMs, "refused");
+    const again = error.status === NO_CONTENT ? await this.#afterNoContent(page) : undefined;
+    if (again) return again;
     throw new CutShort("cap", refusedPage(error));
+  }
+
+  /** A 204 is how some servers send an empty page, and how others fail. Only an empty page stays so, with none behind it. */
+  async #afterNoContent(page: Page): Promise<Page | undefined> {
+    const place = placeAfter(page);
+    if (!isCounted(this.#source.stream.pagination) || page.promisesMore || page.total! > place.offset) return undefined;
+    const again = await tryPage(this.#query, place);
+    if (again) return again;
+    const next = await tryPage(
+      this.#query,
+      { index: place.index + 1, offset: place.offset + page.count },
+      { isGuess: true },
+    );
+    return next?.count ? undefined : emptyPage(place, page.answeredMs, "refused");
   }
 
   /** With `isMissing`, the server has said that the next page does not exist, which hidden rows would not explain. */
