@@ -3,7 +3,7 @@ import { streamError } from "../errors.ts";
 import { missingNextPage } from "../pages/ending.ts";
 import { tryPage } from "../pages/fetch.ts";
 import { FIRST, type Trace } from "../pages/page.ts";
-import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
+import { askedSize, fullSize, isUsualSize, looksLast } from "../pages/page-size.ts";
 import { placeAfter, resizedRequestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import { compare } from "../progress/cursor.ts";
@@ -162,9 +162,8 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
   // A query for the newest rows alone is far from any cap, so its total should match them.
   const newest = trend.highest === undefined ? undefined : await firstPageFrom(query, trend.highest);
   const narrow = newest && newest.count < facts.pageSize ? newest : await pageBeyond(query, last);
-  const isWhole =
-    narrow?.count === 0 || ((narrow?.count ?? Infinity) < facts.pageSize && !narrow!.next && !narrow!.promisesMore);
-  if (isWhole && narrow!.total! > narrow!.count) source.learn({ total: "unreliable" });
+  if (narrow && (narrow.count === 0 || looksLast(source, narrow)) && narrow.total! > narrow.count)
+    source.learn({ total: "unreliable" });
   return source.facts.total !== "unreliable";
 }
 

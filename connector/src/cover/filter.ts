@@ -1,4 +1,5 @@
 // Tests whether the server treats {{cursor}} as the config says.
+import { DAY_MS, HOUR_MS } from "../config/duration.ts";
 import { isRefusal, tryPage } from "../pages/fetch.ts";
 import { FIRST, type Page } from "../pages/page.ts";
 import { queryFor, type Query, type Range } from "../pages/query.ts";
@@ -9,9 +10,8 @@ import { CutShort } from "./coverage.ts";
 import { walk } from "./walk.ts";
 import { windowsOf } from "./windows.ts";
 
-export const DAY_MS = 86_400_000;
 /** No zone is further from UTC, so a bound that is misread hides no more than this. */
-export const MOST_ZONE_OFFSET_MS = 14 * 3_600_000;
+export const MOST_ZONE_OFFSET_MS = 14 * HOUR_MS;
 /** Above most ids, yet within a 32-bit column. */
 const HIGH_ID = 2_000_000_000;
 /** A test tells nothing if its row is edited meanwhile, or if a parent has no rows. */

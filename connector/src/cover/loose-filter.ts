@@ -1,10 +1,12 @@
 // A server may send rows from below the bound that it was given. If it ignores the filter, or rounds the bound down to a
 // day, or reads it in an earlier zone, those rows are old. If it filters on another field, they have changed.
+import { DAY_MS } from "../config/duration.ts";
+import { looksLast } from "../pages/page-size.ts";
 import type { Page } from "../pages/page.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import { plus, type Cursor } from "../progress/cursor.ts";
-import { DAY_MS, firstDatedPage, ignoresFilter, MOST_ZONE_OFFSET_MS, pageBeyond } from "./filter.ts";
+import { firstDatedPage, ignoresFilter, MOST_ZONE_OFFSET_MS, pageBeyond } from "./filter.ts";
 
 /** How much earlier a loose filter begins than it was asked to. */
 const MOST_LOOSENESS_MS = DAY_MS + MOST_ZONE_OFFSET_MS;
@@ -29,9 +31,8 @@ async function isLoose(query: Query, seen: Page, bound: Cursor): Promise<boolean
     query.range.to === undefined
   ) {
     const changed = await firstDatedPage(query, { from: sinceLastRead });
-    const isWhole =
-      changed !== undefined && (changed.end !== undefined || (!changed.next && changed.count < source.facts.pageSize));
-    if (isWhole && !hasRowBelow(changed, bound)) return true;
+    if (changed && (changed.end !== undefined || looksLast(source, changed)) && !hasRowBelow(changed, bound))
+      return true;
   }
   // No row has changed in the future, so a filter on any field would let none through.
   const soon = clock.nowMs + scale.slack;

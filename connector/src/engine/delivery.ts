@@ -1,4 +1,5 @@
 // The read loop: rows pass through `Seen` and out, and what is covered moves the floor and may be saved in a checkpoint.
+import { HOUR_MS } from "../config/duration.ts";
 import type { Rows, Verdict } from "../cover/coverage.ts";
 import { lookForFlicker } from "../cover/flicker.ts";
 import { ConnectorError } from "../errors.ts";
@@ -15,7 +16,6 @@ import { acceptToken, noteToken } from "./sync-token.ts";
 export const CHECKPOINT_ROWS = 10_000;
 /** Half the promised ten seconds, since a checkpoint can only follow a response. */
 const CHECKPOINT_MS = 5000;
-const HOUR_MS = 3_600_000;
 
 /** An order has proved false, after an earlier sync had saved a floor on its strength. */
 export class OrderRefuted extends Error {}

@@ -1,4 +1,5 @@
 // Conditional requests. A 304 brings no rows, so a memo keeps what paging and change tracking need of its page.
+import { DAY_MS } from "../config/duration.ts";
 import { contentTimeMs, parseDate } from "../http/clock.ts";
 import type { ApiResponse } from "../http/types.ts";
 import { packHashes } from "../records/hash.ts";
@@ -7,7 +8,6 @@ import { askedSize } from "./page-size.ts";
 import { isInHeader } from "./response.ts";
 import type { Source } from "./source.ts";
 
-const DAY_MS = 86_400_000;
 /** What is left of a cursor stream's 256 KB beside its row hashes. */
 const MOST_CHARACTERS = 45_000;
 const MOST_PAGES = 400;

@@ -1,6 +1,7 @@
 // What a config, or a count of rows, says of a page's size.
 import { parametersOf } from "../config/query.ts";
 import type { Stream } from "../config/settings.ts";
+import type { Trace } from "./page.ts";
 import type { Source } from "./source.ts";
 
 const SIZE_PARAMETER =
@@ -23,6 +24,11 @@ export function askedSize({
 /** The most positions that one response is known to span. */
 export function fullSize({ stream, facts }: Source): number {
   return Math.max(facts.pageSize, askedSize(stream)?.size ?? 0);
+}
+
+/** A short page with no way on. That ends no walk, but serves a test of the server. */
+export function looksLast({ facts }: Source, { count, next, promisesMore }: Trace): boolean {
+  return count < facts.pageSize && !next && !promisesMore;
 }
 
 /** Servers choose such numbers for their page sizes, so a response of that many rows may be a full page. */

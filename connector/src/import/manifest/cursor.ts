@@ -1,3 +1,4 @@
+import { DAY_MS } from "../../config/duration.ts";
 import type { StreamConfig } from "../../config/settings.ts";
 import { formatInstant, parseInstant } from "../../config/time.ts";
 import { isMapping } from "../document.ts";
@@ -6,7 +7,7 @@ import type { Component } from "./component.ts";
 import type { Scope } from "./expression.ts";
 import { textual } from "./operators.ts";
 import { put, slotOf, symbolsOf, type Request } from "./request.ts";
-import { DAY_MS, offsetText, spanMs, spanText, timeFormat } from "./times.ts";
+import { offsetText, spanMs, spanText, timeFormat } from "./times.ts";
 import { explained, inexpressible, isScalar, Setting, Time, type Value } from "./values.ts";
 import { Writer } from "./writer.ts";
 

@@ -1,8 +1,9 @@
 // The operators, filters and methods that manifests use, applied to symbols. Any other is refused.
+import { DAY_MS } from "../../config/duration.ts";
 import { formatInstant, parseInstant } from "../../config/time.ts";
 import { withoutLastSlashes } from "../../config/urls.ts";
 import type { Settings } from "./settings.ts";
-import { DAY_MS, spanMs, timeFormat } from "./times.ts";
+import { spanMs, timeFormat } from "./times.ts";
 import { inexpressible, isScalar, joined, Junction, Lookup, Place, Position, printed } from "./values.ts";
 import { Setting, Span, Test, Text, Time, type Truth, type Value } from "./values.ts";
 

@@ -1,9 +1,8 @@
 // Python's ways to write times and spans, in the config's terms.
+import { DAY_MS } from "../../config/duration.ts";
 import { Duration } from "luxon";
 import { Unsupported } from "../draft.ts";
 import type { Time } from "./values.ts";
-
-export const DAY_MS = 86_400_000;
 
 const WHOLE_FORMATS = new Map([
   ["%s", "unix"],
