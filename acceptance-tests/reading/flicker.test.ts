@@ -157,3 +157,12 @@ describe("a key that is listed twice with different content is named in a warnin
     expect(warnings(await shop.sync())).toContain("7703");
   });
 });
+
+test("a bulk edit of a whole page during a snapshot is not named as a field that flickers", async () => {
+  const rows = orders(60);
+  const before = (number: number): void => {
+    if (number === 3) for (const row of rows) Object.assign(row, { updated_at: secondsAgo(0), status: "paid" });
+  };
+  const shop = await connectPaged(rows, "tokens that hide an offset", { before }, SNAPSHOT);
+  expect(warnings(await shop.sync())).not.toContain("ignore_changes");
+});

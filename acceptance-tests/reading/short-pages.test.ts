@@ -12,6 +12,7 @@ import {
   TOKENS,
   tombstones,
   UNFILTERED,
+  warnings,
 } from "../support/shop.ts";
 import { dice } from "../support/table.ts";
 
@@ -68,3 +69,9 @@ describe.each(["offsets", "page numbers"] as const)(
     });
   },
 );
+
+test("hidden rows that the total counts draw no warning of a cap", async () => {
+  const quirks = { total: EXACT, hides: ({ id }: any) => id % 7 === 0 };
+  const run = await (await connectPaged(orders(210), "links that count rows", quirks, UNFILTERED)).sync();
+  expect([run.records.length, warnings(run)]).toEqual([180, ""]);
+});

@@ -215,7 +215,8 @@ export async function refuseCap(reading: Reading): Promise<void> {
     throw new CutShort("cap", failure);
   }
   source.learn({ longestQuery: rowCount, total: total === rowCount && last.place.index > 0 ? "exact" : "untested" });
-  if (isFarShort && !isFiltered && reading.isStill) {
+  const areHidden = source.facts.hidesRows && (ending.at(-1)!.place.index + 1) * fullSize(source) >= total;
+  if (isFarShort && !isFiltered && reading.isStill && !areHidden) {
     const problem = `the response speaks of ${total} rows, but its pages held ${rowCount}.`;
     source.warnOnce("total", `${problem} If the API caps a query, set "max_results".`);
   }

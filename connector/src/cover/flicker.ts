@@ -2,6 +2,7 @@
 import { tryPage } from "../pages/fetch.ts";
 import { FIRST, isScroll, type Page } from "../pages/page.ts";
 import { queryFor, type Query } from "../pages/query.ts";
+import { isWriteTime } from "../pages/row-times.ts";
 import type { Row } from "../records/types.ts";
 import { changedLocations } from "../records/version.ts";
 
@@ -58,8 +59,9 @@ export function noticeFlicker(query: Query, earlier: Page, page: Page): void {
   const pairs = changedRows(query, earlier, page);
   const isOld = ([row]: [Row, Row]): boolean => isTimed && Number(identity.cursor(row)) < settledMs;
   const telling = facts.flickers && pairs.length === page.count ? pairs : pairs.filter(isOld);
-  if (telling.length === 0) return;
-  report(query, telling, locationsIn(telling));
+  const locations = locationsIn(telling);
+  // A bulk edit changes a whole page too, and with it the rows' own time of writing.
+  if (telling.length > 0 && (isTimed || !locations.some(isWriteTime))) report(query, telling, locations);
 }
 
 /**

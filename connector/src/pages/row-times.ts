@@ -7,8 +7,12 @@ import type { Source } from "./source.ts";
 
 const WRITE_TIME = /^(last_?)?(updated|modified|changed|created)(_?(at|on|time|date))?$|^timestamp$/i;
 
+export function isWriteTime(name: string): boolean {
+  return WRITE_TIME.test(name);
+}
+
 function guessedTime({ body, start, end, shape }: Row): number | undefined {
-  const names = shape.names.filter((name) => WRITE_TIME.test(name));
+  const names = shape.names.filter(isWriteTime);
   if (names.length === 0) return undefined;
   const fields = JSON.parse(body.toString("utf8", start, end)) as Record<string, unknown>;
   return Math.max(...names.map((name) => parseInstant(String(fields[name]), { zone: "UTC" }) ?? -Infinity));
