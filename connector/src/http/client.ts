@@ -7,6 +7,7 @@ import { ConnectorError, type FailureType } from "../errors.ts";
 import type { Reporter } from "../reporter.ts";
 import { CONFIG_ADVICE, type Advice } from "./advice.ts";
 import { Credentials } from "./credentials.ts";
+import type { CrowdedOut } from "./crowding.ts";
 import { describeStatus, HttpStatusError, Refusal, TransientFault } from "./errors.ts";
 import { withoutOwnAnchors } from "./link.ts";
 import { Pacer, waitTooLong, type Priority } from "./pacer.ts";
@@ -97,7 +98,7 @@ class Client implements ApiClient {
     };
     const { crowding } = this.#pacer;
     let refusals = 0;
-    let crowdedOut: { status: number; crowd: number } | undefined;
+    let crowdedOut: CrowdedOut | undefined;
     for (let attempt = 1; ; attempt += 1) {
       const isAlone = crowdedOut !== undefined || refusals >= REFUSALS_BEFORE_A_LONE_TRY;
       const priority = isAlone ? "alone" : attempt > 1 || options.isUrgent ? "urgent" : "normal";
@@ -109,19 +110,19 @@ class Client implements ApiClient {
         crowdedOut = undefined;
         const verdict = options.judge(response);
         if (verdict.kind === "accept") return verdict.value;
-        if (response.status === 401 && ticket && (await this.#session?.replaces(ticket, refusals))) {
+        if (status === 401 && ticket && (await this.#session?.replaces(ticket, refusals))) {
           refusals += 1;
-          options.onRetry?.(response.status);
+          options.onRetry?.(status);
           continue;
         }
         if (verdict.kind === "retry") throw faultOf(response, verdict.reason);
         const answer = this.describe(response);
         if (isTransient(response)) throw faultOf(response, answer);
-        if (!options.isGuess && !(ticket && status === 401) && crowding.mayExplain(status, crowd)) {
+        if (!options.isGuess && crowding.mayExplain({ status, crowd })) {
           crowdedOut = { status, crowd };
           continue;
         }
-        throw failure("config_error", `: ${answer}. ${this.#remedy(response)}`, response.status);
+        throw failure("config_error", `: ${answer}. ${this.#remedy(response)}`, status);
       } catch (error) {
         signal.throwIfAborted();
         if (error instanceof Refusal) throw failure("config_error", `: ${error.message}.`, undefined, error);
