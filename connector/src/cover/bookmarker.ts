@@ -1,12 +1,16 @@
 // Keeps a walk's place, so that a later sync can go on from it.
 import type { Page } from "../pages/page.ts";
-import type { Bookmark, Spot } from "./coverage.ts";
+import type { Bookmark, Check, Spot } from "./coverage.ts";
 import type { Reading } from "./reading.ts";
 import { spotAfter } from "./resume.ts";
 import { checksFor, spread } from "./stillness.ts";
 
 /** Where a whole proof would use up the next quota, one page in this many is read again. */
 const PAGES_A_SAMPLE = 5;
+
+function checkOf({ place, count, signature }: Check): Check {
+  return { place, count, signature };
+}
 
 export class Bookmarker {
   readonly #reading: Reading;
@@ -35,7 +39,7 @@ export class Bookmarker {
 
   /** The next sync can finish a proof by stillness, if that leaves it most of the requests that this one had. */
   unproven(): Bookmark["reached"] {
-    const { stretch, plan } = this.#reading;
+    const { stretch, plan, trend, first } = this.#reading;
     const { steps, hasMoved, shortfall } = stretch;
     if (!this.#reached || this.#isLost || steps.length === 0 || hasMoved || shortfall.rows > 0) return undefined;
     const { pages } = checksFor(this.#reading);
@@ -44,7 +48,8 @@ export class Bookmarker {
     const checked = isSampled ? spread(pages, steps.length / PAGES_A_SAMPLE) : pages;
     return {
       ...this.#reached,
-      checks: checked.map(({ place, count, signature }) => ({ place, count, signature })),
+      checks: checked.map(checkOf),
+      front: first && trend.growsAtFront ? checkOf(first) : undefined,
       isSampled,
     };
   }

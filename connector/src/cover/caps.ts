@@ -6,7 +6,7 @@ import { FIRST, type Trace } from "../pages/page.ts";
 import { askedSize, fullSize, isUsualSize, looksLast } from "../pages/page-size.ts";
 import { placeAfter, resizedRequestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
-import { compare } from "../progress/cursor.ts";
+import { compare, type Cursor } from "../progress/cursor.ts";
 import { firstPageFrom, unseenUnderLooseFilter } from "./closing.ts";
 import { CutShort } from "./coverage.ts";
 import { capFound } from "./failures.ts";
@@ -15,6 +15,8 @@ import type { Reading } from "./reading.ts";
 
 /** Caps are such numbers as 200, 1,000 and 2,500. */
 const CAP_MULTIPLE = 50;
+/** A search engine stops its total at the same number as its results. */
+const CAPPED_TOTAL_MULTIPLE = 1000;
 /** In a longer list, the sightings may have forgotten a row that was met. */
 const LARGEST_CAP_ON_OLD_ROWS = 20_000;
 /** A total can be off by a row or two without any row being out of reach. */
@@ -108,18 +110,25 @@ async function hidesNewerRows(reading: Reading, ending: Trace[], rowCount: numbe
   return Array.from(latest?.marks ?? []).some((mark, index) => unseen.includes(mark) && !likeness?.[index]);
 }
 
-/** Unless the rows ascend, a cap cuts off old ones too. A query for about half a page of the oldest has room for them. */
+/** Unless the rows ascend, a cap cuts off old ones too. A query for about half a page of rows has room for them. */
 async function hidesOlderRows(reading: Reading, rowCount: number): Promise<boolean> {
-  const { query, trend, sightings, stretch, hasSeenAll } = reading;
-  const { canSeek, sendsEnd, facts, identity, settledMs } = query.source;
+  const { query, trend, sightings, stretch, hasSeenAll, first } = reading;
+  const { canSeek, sendsEnd, facts, identity, settledMs, isTimed } = query.source;
   const isCapLike = rowCount === facts.cap || (rowCount % CAP_MULTIPLE === 0 && rowCount >= facts.longestQuery);
   const knowsEveryRow = identity.isKeyed && hasSeenAll && rowCount <= LARGEST_CAP_ON_OLD_ROWS;
-  if (!canSeek || !sendsEnd || !knowsEveryRow || !trend.cursors.hasFallen || !isCapLike) return false;
-  const cursors = stretch.proven.flatMap(({ page }) => page.cursors.flatMap((cursor) => cursor ?? [])).sort(compare);
-  const to = cursors[Math.floor(((cursors.length / rowCount) * Math.min(facts.pageSize, rowCount)) / 2)];
-  const page = to === undefined ? undefined : await firstDatedPage(query, { ...query.range, to });
+  const isTelling = trend.cursors.hasFallen && (sendsEnd || (trend.cursors.hasRisen && isTimed));
+  if (!canSeek || !knowsEveryRow || !isTelling || !isCapLike) return false;
+  const pages = stretch.proven.map(({ page }) => page);
+  if (!sendsEnd && first && pages[0]!.place.index > 0) pages.push(first);
+  const cursors = pages.flatMap((page) => page.cursors.flatMap((cursor) => cursor ?? [])).sort(compare);
+  const rank = Math.floor(((cursors.length / rowCount) * Math.min(facts.pageSize, rowCount)) / 2);
+  // Without {{cursor_end}}, only the newest can be asked for.
+  const bound = cursors.at(sendsEnd ? rank : -1 - rank);
+  if (bound === undefined) return false;
+  const page = await firstDatedPage(query, { ...query.range, ...(sendsEnd ? { to: bound } : { from: bound }) });
   const likeness = page && sightings.compare(page, false);
-  return page?.cursors.some((cursor, index) => cursor! <= to! && cursor! < settledMs && !likeness?.[index]) ?? false;
+  const isAsked = (cursor: Cursor): boolean => (sendsEnd ? cursor <= bound : cursor >= bound);
+  return page?.cursors.some((cursor, index) => isAsked(cursor!) && cursor! < settledMs && !likeness?.[index]) ?? false;
 }
 
 /** If a page of one row leads to another, paging works as configured, and a page that leads nowhere is the last. */
@@ -174,7 +183,15 @@ export function mayHideCap({ query, stretch, trend }: Reading): boolean {
   if (!last || stream.maxResults !== undefined || trend.growsAtEnd || (canSeek && sendsEnd)) return false;
   const { offset } = placeAfter(last);
   const isCapLike = offset % CAP_MULTIPLE === 0 && offset > CAP_MULTIPLE && offset <= LARGEST_CAP_ON_OLD_ROWS;
-  return isCapLike && offset >= facts.longestQuery && last.total !== offset;
+  return isCapLike && offset >= facts.longestQuery && (last.total !== offset || offset % CAPPED_TOTAL_MULTIPLE === 0);
+}
+
+/** For a walk that has ended. The total may have gone stale, but the server may also have cut the list off by a fault. */
+export function isShortOfTotal({ query, stretch }: Reading): boolean {
+  const { facts } = query.source;
+  const last = stretch.proven.findLast(({ page }) => page.count > 0)?.page;
+  if (!last || facts.total !== "exact" || facts.hidesRows) return false;
+  return last.total! - placeAfter(last).offset >= facts.pageSize;
 }
 
 /** Throws if the walk, which has ended, has missed rows. It is `CutShort` if another query could get them. */

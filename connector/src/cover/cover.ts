@@ -5,7 +5,7 @@ import { askedSize, isUsualSize } from "../pages/page-size.ts";
 import { isCounted } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 import { Bookmarker } from "./bookmarker.ts";
-import { mayHideCap, refuseCap } from "./caps.ts";
+import { isShortOfTotal, mayHideCap, refuseCap } from "./caps.ts";
 import { CutShort, type Bookmark, type Coverage, type Plan, type Verdict } from "./coverage.ts";
 import { hidingFilter, tooBusy, unstableOrder } from "./failures.ts";
 import { testFilter } from "./filter.ts";
@@ -110,7 +110,16 @@ class Covering {
 
     const isAtomic = isOnlyPage && !first.memo;
     const [isProven, isStill, mayBeCapped] = [this.#isProven, reading.isStill, mayBeCap && mayHideCap(reading)];
-    return { isProven, isStill, isLonePage, isAtomic, isNarrowed: false, mayBeCapped, end: end! };
+    return {
+      isProven,
+      isStill,
+      isLonePage,
+      isAtomic,
+      isNarrowed: false,
+      mayBeCapped,
+      isShortOfTotal: mayBeCap && isShortOfTotal(reading),
+      end: end!,
+    };
   }
 
   async #take(page: Page, coveredRows: number): Promise<Coverage> {

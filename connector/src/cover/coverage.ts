@@ -14,12 +14,17 @@ export interface Spot {
   signature?: number;
 }
 
+export type Check = Pick<Trace, "place" | "count" | "signature">;
+
 /** Where an interrupted read can go on. Every range before `range` is covered. */
 export interface Bookmark {
   range: Range;
   proven?: Spot;
-  /** Further on. It counts as proven if each page in `checks` still begins with the same rows. With `isSampled`, those are fewer than a proof wants. */
-  reached?: Spot & { checks: Pick<Trace, "place" | "count" | "signature">[]; isSampled?: boolean };
+  /**
+   * Further on. It counts as proven if each page in `checks` still begins with the same rows. With `isSampled`, those are
+   * fewer than a proof wants. `front` is the first page of a list that grows there, and shows how far it has shifted.
+   */
+  reached?: Spot & { checks: Check[]; front?: Check; isSampled?: boolean };
 }
 
 export interface Plan {
@@ -85,6 +90,8 @@ export interface Verdict {
   isNarrowed: boolean;
   /** The list ends where a cap might, and nothing shows whether one does. */
   mayBeCapped?: boolean;
+  /** It has ended pages short of a total that used to be exact. */
+  isShortOfTotal?: boolean;
   end: End;
 }
 

@@ -5,11 +5,13 @@ import { queryFor, type Query } from "../pages/query.ts";
 import { isWriteTime } from "../pages/row-times.ts";
 import type { Row } from "../records/types.ts";
 import { changedLocations } from "../records/version.ts";
+import type { Rows } from "./coverage.ts";
 
 /** Each look costs a request or two, and a list that is merely being edited would prompt one on every page. */
 const MOST_LOOKS = 3;
 const MOST_ROWS_COMPARED = 20;
 const MOST_FIELDS_NAMED = 5;
+const URL_WITH_QUERY = /\?[\w.-]{1,100}=/;
 
 /** The rows that both pages hold once, but with other bytes. Without a key, only a page that has not shifted tells. */
 function changedRows({ source }: Query, a: Page, b: Page | undefined): [Row, Row][] {
@@ -65,6 +67,20 @@ export function noticeFlicker(query: Query, earlier: Page, page: Page): void {
 }
 
 /**
+ * A signed URL may read the same until the next second. That wait needs two signs, lest every sync with an edit pay for
+ * it. `count` rows have changed since the last sync without a new cursor, and the one at `index` is the first.
+ */
+export function maySignBySecond({ query: { source }, page }: Rows, index: number, count: number): boolean {
+  const { body, start, end } = page.rows[index]!;
+  const signs = [
+    source.identity.isDated,
+    count >= page.count,
+    URL_WITH_QUERY.test(body.toString("latin1", start, end)),
+  ];
+  return count > 1 && source.triesAt("flicker") === 0 && signs.filter(Boolean).length >= 2;
+}
+
+/**
  * Fetches a page again, and learns whether its rows flicker. Some fields depend on a row's place in the page instead,
  * so with `edited`, a row that seemed to be, that row is also asked for by its cursor.
  */
@@ -80,7 +96,8 @@ export async function lookForFlicker(query: Query, page: Page, edited?: number):
     pairs = changedRows(query, earlier, again);
   }
   let locations = locationsIn(pairs);
-  if (locations.length > 0) {
+  const hasRecurred = pairs.length > 1 && pairs.some(([row]) => row === page.rows[edited ?? -1]);
+  if (locations.length > 0 && (!hasRecurred || locations.some(isWriteTime))) {
     // An edit between two requests looks the same, but does not recur.
     const recurring = locationsIn(changedRows(query, again!, await tryPage(query, page.place)));
     locations = locations.filter((name) => recurring.includes(name));

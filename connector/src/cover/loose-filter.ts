@@ -1,6 +1,8 @@
 // A server may send rows from below the bound that it was given. If it ignores the filter, or rounds the bound down to a
 // day, or reads it in an earlier zone, those rows are old. If it filters on another field, they have changed.
 import { DAY_MS } from "../config/duration.ts";
+import { parametersOf } from "../config/query.ts";
+import { spellsPosition } from "../pages/guess.ts";
 import { looksLast } from "../pages/page-size.ts";
 import type { Page } from "../pages/page.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
@@ -41,6 +43,16 @@ async function isLoose(query: Query, seen: Page, bound: Cursor): Promise<boolean
   return source.facts.roundsBoundDown;
 }
 
+/** A link that holds nothing but a position, and lacks the filter's parameter, leads into the whole list. */
+function linkDropsFilter({ source: { stream } }: Query, { place }: Page): boolean {
+  const own = parametersOf(stream.url);
+  const filter = own.find(({ value }) => /\{\{\s*cursor\s*\}\}/.test(value));
+  if (!filter || !place.via || stream.pagination.type === "token" || !spellsPosition(place)) return false;
+  return parametersOf(place.via.text).every(
+    ({ name, value }) => name !== filter.name && (/^\d{1,7}$/.test(value) || own.some((other) => other.name === name)),
+  );
+}
+
 function once(
   tests: WeakMap<Source, Promise<boolean>>,
   source: Source,
@@ -57,6 +69,7 @@ export async function heededBound(query: Query, page: Page): Promise<Cursor | un
   const loosest = plus(sent, -MOST_LOOSENESS_MS);
   const bound = source.facts.roundsBoundDown ? loosest : sent;
   if (!hasRowBelow(page, bound)) return bound;
+  if (linkDropsFilter(query, page)) return undefined;
   if (await once(running.ignored, source, () => ignoresFilter(query, page))) {
     source.learn({ filter: "ignored" });
     const remedy = 'Check the parameter\'s name in "path" or "body".';

@@ -20,19 +20,22 @@ const SEAMS_THAT_SHOW_NO_HABIT = 3;
 const PAGES_READ_AGAIN_AT_FIRST = 12;
 
 /** Before the end of a list, the highest cursor is not known yet, so the server's clock stands in for it. */
-async function closingByClock({ query, plan, stretch, trend, sightings }: Reading): Promise<Closing | undefined> {
+async function closingByClock(reading: Reading): Promise<Closing | undefined> {
+  const { query, plan, stretch, trend, sightings } = reading;
   const { source } = query;
   if (!source.canSeek || source.scale?.settings.type !== "timestamp") return undefined;
   const fromMs = stretch.withOrigin[0]!.page.answeredMs;
+  // A walk that has gone on from a bookmark has not met the newest rows.
+  const newest = trend.cursors.falls && reading.first ? Number(trend.highest ?? Infinity) : Infinity;
   const page = await (plan.isPart?.()
     ? writesSinceStart(query, plan.turn)
-    : firstPageFrom(query, trend.cursors.falls ? Math.min(fromMs, Number(trend.highest ?? Infinity)) : fromMs));
+    : firstPageFrom(query, Math.min(fromMs, newest)));
   if (!page) return undefined;
   const likeness = sightings.compare(page, false);
   const isWrite = (cursor: number, index: number): boolean =>
     source.clock.isNew(cursor, page.answeredMs) ||
     likeness?.[index] === REDATED ||
-    (trend.cursors.falls && cursor > Number(trend.highest) && cursor <= page.answeredMs && !likeness?.[index]);
+    (cursor > newest && cursor <= page.answeredMs && !likeness?.[index]);
   return {
     unseen: page.cursors.flatMap((cursor, index) =>
       isWrite(Number(cursor), index) ? { mark: page.marks[index]!, isWrite: true } : [],

@@ -1,10 +1,11 @@
 // Finds the place at which an interrupted read stopped, in a list that may have shifted since.
 import { tryPage } from "../pages/fetch.ts";
 import { guessFrom } from "../pages/guess.ts";
-import { signatureOf, type Page } from "../pages/page.ts";
+import type { Page } from "../pages/page.ts";
 import { isCounted, placeAfter } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 import { mixHash } from "../records/keys.ts";
+import { passesChecks } from "./checks.ts";
 import type { Bookmark, Spot } from "./coverage.ts";
 
 /** Enough to follow a list that has grown by this many pages at its front, in about 4 KB of state. */
@@ -71,14 +72,6 @@ async function find(query: Query, spot: Spot): Promise<Resumption | undefined> {
 
 /** `undefined` if the place is lost, as it is once its token has expired. The query then starts over. */
 export async function resume(query: Query, { proven, reached }: Bookmark): Promise<Resumption | undefined> {
-  let spot = reached ?? proven;
-  for (const { place, count, signature } of reached?.checks ?? []) {
-    const page = await tryPage(query, place);
-    // A witness at the end of the list may have filled since, which shifts no row.
-    const mayHaveFilled = count > 0 && place.index > reached!.place.index && !query.source.facts.hidesRows;
-    if (page && signatureOf(Array.from(page.marks).slice(0, mayHaveFilled ? count : undefined)) === signature) continue;
-    spot = proven;
-    break;
-  }
+  const spot = reached && (await passesChecks(query, reached)) ? reached : proven;
   return spot && find(query, spot);
 }

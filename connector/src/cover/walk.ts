@@ -1,5 +1,5 @@
 // The walk: the pages of one query, asked for as a plain client would. Nothing else may end a list.
-import { isUnwelcome, tryPage } from "../pages/fetch.ts";
+import { isRefusal, isUnwelcome, tryPage } from "../pages/fetch.ts";
 import { askedSize, fullSize } from "../pages/page-size.ts";
 import { emptyPage, isScroll, tailOf, type End, type Page, type Place } from "../pages/page.ts";
 import { isCounted, placeAfter } from "../pages/paginator.ts";
@@ -8,6 +8,7 @@ import type { Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import { Chase } from "./chase.ts";
 import { CutShort } from "./coverage.ts";
+import { lastRowsAfter } from "./drift.ts";
 import { alwaysPromisesMore, isClamped, MOST_EMPTY_PAGES, turnsPages } from "./endless.ts";
 import { capReached, lostScrollPage, repeatsPages, restartAsked } from "./failures.ts";
 import { HiddenRun } from "./hidden-run.ts";
@@ -95,10 +96,15 @@ class Walk {
       this.#source.learn({ overlap: "refused" });
       prefetch.clear();
     }
-    return prefetch.take(plain, place.overlaps ? [] : upcoming).catch((error: unknown) => {
+    try {
+      const following = await prefetch.take(plain, place.overlaps ? [] : upcoming);
+      const isRefusedByRule = following.end === "rule" && following.count === 0;
+      return (isRefusedByRule && (await lastRowsAfter(this.#query, page))) || following;
+    } catch (error) {
       const wasDisturbed = this.#source.requests.all > this.#requestsAtLastPage + 1;
-      return afterRefusal(this.#query, page, error, { extraRows: this.extraRows, wasDisturbed });
-    });
+      const rest = isRefusal(error) && (await lastRowsAfter(this.#query, page));
+      return rest || afterRefusal(this.#query, page, error, { extraRows: this.extraRows, wasDisturbed });
+    }
   }
 
   /**

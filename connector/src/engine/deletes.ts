@@ -24,7 +24,8 @@ export class Sweep {
   isNarrowed = false;
   /** The walk of some list was left before its end. */
   isCutOff = false;
-
+  /** Some list has ended far short of its total. */
+  isShortOfTotal = false;
   /** Some parents may be missing from the list. */
   hasGap = false;
   /** By `_parent_id`. */
@@ -56,6 +57,7 @@ export class Sweep {
     this.isStill &&= verdict.isStill;
     this.isAtomic &&= verdict.isAtomic && parentId === undefined;
     this.isNarrowed ||= verdict.isNarrowed;
+    this.isShortOfTotal ||= verdict.isShortOfTotal === true;
     if (verdict.mayBeCapped) this.ends.set(parentId, { rowCount: 0, ...this.ends.get(parentId), mayBeCapped: true });
     // Beyond the horizon lie only new rows, and those that an edit has moved there.
     const isCutOff = verdict.end === "spent" || (isEditAtEnd && (verdict.end === "horizon" || verdict.end === "grown"));

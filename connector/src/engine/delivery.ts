@@ -1,9 +1,11 @@
 // The read loop: rows pass through `Seen` and out, and what is covered moves the floor and may be saved in a checkpoint.
 import { HOUR_MS } from "../config/duration.ts";
 import type { Rows, Verdict } from "../cover/coverage.ts";
-import { lookForFlicker } from "../cover/flicker.ts";
+import { lookForFlicker, maySignBySecond } from "../cover/flicker.ts";
 import { ConnectorError } from "../errors.ts";
+import { sleep } from "../http/wait.ts";
 import type { Source } from "../pages/source.ts";
+import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import type { Cursor } from "../progress/cursor.ts";
 import { Sweep } from "./deletes.ts";
 import type { ReadEvent, ReadRequest } from "./events.ts";
@@ -42,7 +44,7 @@ export class Delivery {
   #rowsSinceCheckpoint = 0;
   #checkpointedAtMs = Date.now();
   /** The first page with rows that changed although their cursors did not. */
-  #rewritten: { batch: Rows; index: number; count: number } | undefined;
+  #rewritten: { batch: Rows; index: number; count: number; atMs: number } | undefined;
 
   constructor(source: Source, ledger: Ledger, request: ReadRequest, signal: AbortSignal) {
     this.#source = source;
@@ -83,9 +85,11 @@ export class Delivery {
 
   /** One edited row says little where every edit looks like this, as it does in a snapshot. */
   async nameFlicker(): Promise<void> {
-    const { batch, index, count = 0 } = this.#rewritten ?? {};
+    const { batch, index, count = 0, atMs = 0 } = this.#rewritten ?? {};
     const isSuspect = count > 1 || (count > 0 && (this.#source.identity.isDated || batch?.page.count === 1));
     if (!batch || !isSuspect) return;
+    if (maySignBySecond(batch, index!, count))
+      await sleep(Math.max(0, atMs + CLOCK_RESOLUTION_MS - Date.now()), this.#signal);
     // Every row has been delivered by now, so the search for a name must not fail the read.
     await lookForFlicker({ ...batch.query, signal: this.#signal }, batch.page, index).catch((error: unknown) => {
       if (!(error instanceof ConnectorError)) throw error;
@@ -144,7 +148,7 @@ export class Delivery {
       if (isWalked && to - from === page.rows.length && !track.digest)
         memos?.note(page, { hashes, ...this.#cursorTexts(cursor, batch) });
       if (rewritten.length > 0)
-        (this.#rewritten ??= { batch, index: rewritten[0]!, count: 0 }).count += rewritten.length;
+        (this.#rewritten ??= { batch, index: rewritten[0]!, count: 0, atMs: Date.now() }).count += rewritten.length;
       if (rows.length === 0) continue;
       this.#warnOfFutureRows(batch);
       track.hasNews = true;

@@ -228,7 +228,7 @@ export class IncrementalRead {
         failure = error;
       }
     }
-    const gone = deletes.confirm(sweeps, isSettled);
+    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal);
     for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
       yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
     seen.table!.forget(gone);

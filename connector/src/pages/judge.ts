@@ -20,6 +20,8 @@ function errorsOf(view: ResponseView): ApiResponse {
 
 /** Go writes an empty list as null, and Google's APIs leave it out. So does a failing server, hence the evidence. */
 function isAtEnd(source: Source, view: ResponseView, place: Place): boolean {
+  const { more, done } = source.stream.pagination;
+  if ((more !== undefined && view.json(more) === "false") || (done && holds(done, view))) return true;
   const totalAt = source.totalAt ?? signOfTotal(valuesAround(view.scanned!.whole(), {}));
   const total = totalAt ? totalIn(view.text(totalAt)) : undefined;
   // A failing server may say 0 as well, which only the first page of a list can mean.
