@@ -4,6 +4,7 @@ import {
   ASCENDING,
   at,
   BY_TIME,
+  byId,
   connect,
   DESCENDING,
   EVERY_SYNC,
@@ -14,6 +15,7 @@ import {
   orders,
   PAGES,
   range,
+  UNFILTERED,
 } from "../support/shop.ts";
 
 describe("when the API gives only so many results for a query", () => {
@@ -134,4 +136,26 @@ test("a silent cap is passed although the filter is rounded down to a day", asyn
     { incremental: ASCENDING },
   );
   expect(ids(await shop.sync())).toEqual(range(1, 110));
+});
+
+test("a silent cap on a list in the order of its ids fails the stream, since the filter shows rows past it", async () => {
+  const rows = orders(250).map((row) => ({ ...row, updated_at: at(((row.id * 37) % 251) * 3600) }));
+  rows[40].updated_at = at(300 * 3600);
+  const shop = await connectPaged(rows, "page numbers", { order: byId, maxResults: 100 });
+  await shop.fails(/max_results/);
+});
+
+describe("a server that refuses any page which reaches past row 200 gives all of a shorter list", () => {
+  const before = (_: number, { query }: any) =>
+    Number(query.offset) + Number(query.limit) > 200 ? { status: 400, json: {} } : undefined;
+
+  test.each([[{}], [{ response_rules: [{ when: { status: [400] }, action: "end" }] }]])("with %j", async (stream) => {
+    const shop = await connectPaged(orders(197), "offsets", { before, size: 20 }, { ...UNFILTERED, ...stream });
+    expect(ids(await shop.sync())).toEqual(range(1, 197));
+  });
+
+  test("and fails on a longer one", async () => {
+    const shop = await connectPaged(orders(230), "offsets", { before, size: 20 }, UNFILTERED);
+    await shop.fails(/HTTP 400/);
+  });
 });

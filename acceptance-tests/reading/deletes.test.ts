@@ -316,3 +316,23 @@ test("one scan finds a delete although hidden rows make its offsets overlap", as
   rows.splice(40, 1);
   expect(tombstones(await shop.sync())).toEqual([41]);
 });
+
+test("a total that stops at the cap too gives no tombstone to the rows that new ones push past it", async () => {
+  const rows = orders(990);
+  const quirks = { size: 100, order: newestFirst, maxResults: 1000, total: (count: number) => Math.min(count, 1000) };
+  const shop = await connectPaged(rows, "page numbers", quirks, { deletes: EVERY_SYNC });
+  await shop.sync();
+  rows.push(...orders(1030).slice(990));
+  const run = await shop.sync();
+  expect([ids(run), tombstones(run)]).toEqual([range(991, 1030), []]);
+});
+
+test("a scan that ends far short of an exact total deletes nothing, unless the next one does so too", async () => {
+  const rows = orders(100);
+  const stream = { ...SNAPSHOT, deletes: EVERY_SYNC };
+  const shop = await connectPaged(rows, "tokens that mark a row", { total: () => 100 }, stream);
+  await shop.sync();
+  rows.splice(73);
+  expect(tombstones(await shop.sync())).toEqual([]);
+  expect(tombstones(await shop.sync())).toHaveLength(27);
+});

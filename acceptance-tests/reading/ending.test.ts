@@ -273,3 +273,10 @@ test("an empty token ends a list whose flag for more only says that the page is 
   total = 41;
   await shop.fails(/has_more/);
 });
+
+test("null in place of the rows is an empty list where the flag says that no more follow", async () => {
+  const shop = await connect(() => ({ json: { data: null, has_more: false } }), {
+    pagination: { ...TOKENS, more: "has_more" },
+  });
+  expect((await shop.sync()).records).toEqual([]);
+});

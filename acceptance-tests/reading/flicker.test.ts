@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { connectPaged, EXACT } from "../support/paged-api.ts";
 import { requestBudget } from "../support/plain-client.ts";
@@ -165,4 +166,12 @@ test("a bulk edit of a whole page during a snapshot is not named as a field that
   };
   const shop = await connectPaged(rows, "tokens that hide an offset", { before }, SNAPSHOT);
   expect(warnings(await shop.sync())).not.toContain("ignore_changes");
+});
+
+test("a URL that is signed anew each second is named in a warning", async () => {
+  const render = (row: any) => ({ ...row, file: `https://files.test/${row.id}?at=${Math.floor(Date.now() / 1000)}` });
+  const shop = await connectPaged(orders(25), "page numbers", { render }, { deletes: EVERY_SYNC });
+  const first = await shop.sync();
+  await sleep(1000);
+  expect(warnings(first) + warnings(await shop.sync())).toContain('{"name": "file", "action": "ignore_changes"}');
 });

@@ -162,3 +162,34 @@ test("a saved page token that the server now answers with a 500 is given up", as
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 300));
 });
+
+test.each(["page numbers", "tokens that hide an offset", "tokens that mark a row"] as const)(
+  "rows that are added at the front of a list do not send the next run back to its start, under %s",
+  async (paginator) => {
+    const rows = orders(600);
+    const before = (number: number) => (number > 30 ? USED_UP : undefined);
+    const quirks = { before, order: newestFirst, total: EXACT };
+    const shop = await connectPaged(rows, paginator, quirks, { incremental: DESCENDING }, IMPATIENT);
+    await shop.fails(/max_wait/);
+    const held = new Set(shop.ids());
+    rows.push(...orders(603).slice(600));
+    const { records } = await shop.attempt();
+    expect(records.length).toBeGreaterThan(50);
+    expect(records.filter(({ id }) => held.has(id))).toEqual([]);
+  },
+);
+
+test("a delete during a run that a quota cuts off loses no row, although new rows have shifted the list since", async () => {
+  const rows = orders(600);
+  const before = (number: number) => {
+    if (number === 12 && rows.length === 600) rows.splice(590, 1);
+    return number > 30 ? USED_UP : undefined;
+  };
+  const quirks = { before, order: newestFirst, total: () => 600 };
+  const shop = await connectPaged(rows, "page numbers", quirks, { incremental: DESCENDING }, IMPATIENT);
+  await shop.fails(/max_wait/);
+  rows.push(...orders(603).slice(600));
+  for (let run = 0; run < 10 && (await shop.attempt()).code !== 0; run++);
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 603));
+});

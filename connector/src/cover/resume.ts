@@ -62,7 +62,9 @@ async function find(query: Query, spot: Spot): Promise<Resumption | undefined> {
   }
   if (!isPassed(page)) return undefined;
   // New rows at the front move it further on.
-  while (!page.end && Math.max(...ranksIn(page)) < spot.landmarks.length - LANDMARKS_ON_THE_LAST_PAGE) {
+  const mayLieAhead = (ranks: number[]): boolean =>
+    Math.max(...ranks) < spot.landmarks.length - (ranks.at(-1)! >= 0 ? 1 : LANDMARKS_ON_THE_LAST_PAGE);
+  while (!page.end && mayLieAhead(ranksIn(page))) {
     const next: Page | undefined = await tryPage(query, placeAfter(page));
     if (!isPassed(next) || Math.max(...ranksIn(next)) < Math.max(...ranksIn(page))) break;
     page = next;
