@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { connectPaged } from "../support/paged-api.ts";
+import { connectPaged, EXACT } from "../support/paged-api.ts";
 import {
   ASCENDING,
   at,
@@ -158,4 +158,16 @@ describe("a server that refuses any page which reaches past row 200 gives all of
     const shop = await connectPaged(orders(230), "offsets", { before, size: 20 }, UNFILTERED);
     await shop.fails(/HTTP 400/);
   });
+});
+
+test("a few rows past a silent cap are found by asking in halves, if the total counts them", async () => {
+  const rows = orders(104).map((row) => ({
+    ...row,
+    updated_at: at((row.id > 100 ? row.id - 49.5 : (row.id * 37) % 101) * 3600),
+  }));
+  const quirks = { order: byId, maxResults: 100, total: EXACT };
+  const shop = await connectPaged(rows, "page numbers", quirks, {
+    path: "/orders?since={{cursor}}&until={{cursor_end}}",
+  });
+  expect(ids(await shop.sync())).toEqual(range(1, 104));
 });

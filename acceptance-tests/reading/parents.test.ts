@@ -3,15 +3,18 @@ import { withFiles } from "../support/highwater.ts";
 import type { SeenRequest } from "../support/server.ts";
 import {
   at,
+  BY_TIME,
   connect,
   EVERY_SYNC,
   FIXED_PAGES,
   ids,
   list,
+  newestFirst,
   OFFSETS,
   orders,
   PAGES,
   range,
+  secondsAgo,
   TOKENS,
   tombstones,
   UNFILTERED,
@@ -267,4 +270,34 @@ test("a parent is read again if another has shown the filter to be misread while
   await shop.sync();
   await shop.sync();
   expect(shop.rows()).toHaveLength(24);
+});
+
+test.each([
+  ["has passed its relative start", { incremental: { ...BY_TIME, start: "-30d" } }],
+  ["has grown older than its stream scans", { deletes: { ...EVERY_SYNC, within: "30d" } }],
+])("the children of a parent that %s get no tombstone, and a deleted child of another does", async (_, stream) => {
+  const parents = [29.99, 2, 1].map((days, index) => ({ id: index + 1, updated_at: secondsAgo(days * 86_400) }));
+  const refunds = { 1: [refund(1, 1)], 2: [refund(2, 2), refund(3, 3)], 3: [refund(4, 4), refund(5, 5)] };
+  const shop = await connect(family(parents, refunds), [stream, { ...REFUNDS, deletes: EVERY_SYNC }]);
+  await shop.sync();
+  parents.shift();
+  refunds[2].pop();
+  await shop.sync();
+  expect(shop.ids()).toEqual([1, 2, 4, 5]);
+});
+
+test("the children of parents that new ones push past a silent cap get no tombstone", async () => {
+  const parents = orders(100);
+  const shop = await connect(
+    (request) => {
+      const parent = Number(request.url.pathname.split("/")[2]);
+      if (parent) return { json: { data: [refund(parent, 1)] } };
+      return { json: { data: list(parents.slice(-100), request, { order: newestFirst }).json.data } };
+    },
+    [UNFILTERED, { ...REFUNDS, pagination: UNPAGED, deletes: EVERY_SYNC }],
+  );
+  await shop.sync();
+  parents.push(...orders(103).slice(100));
+  await shop.sync();
+  expect(shop.ids()).toEqual(range(1, 103));
 });

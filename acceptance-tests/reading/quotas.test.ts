@@ -193,3 +193,38 @@ test("a delete during a run that a quota cuts off loses no row, although new row
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 603));
 });
+
+const WINDOWS = { path: "/orders?since={{cursor}}&until={{cursor_end}}" };
+const daysAgo = (days: number) => secondsAgo(days * 86_400);
+
+test("a run of empty windows that is longer than a quota is crossed", async () => {
+  const rows = [60, 59.9, 59.8, 59.7, 1].map((days, index) => ({ id: index + 1, updated_at: daysAgo(days) }));
+  const before = (number: number) => (number > 30 ? USED_UP : undefined);
+  const stream = { ...WINDOWS, incremental: { ...ASCENDING, start: daysAgo(60.5), window: "1d" } };
+  const shop = await connectPaged(rows, "page numbers", { before, size: 2 }, stream, IMPATIENT);
+  for (let run = 0; run < 6 && (await shop.attempt()).code !== 0; run++);
+  expect(shop.ids()).toEqual(range(1, 5));
+});
+
+test("sync keeps what it has learnt of a quota although no row has come yet", async () => {
+  const stream = {
+    name: "items",
+    path: "/orders?since={{cursor}}&until={{cursor_end}}&shop={{parent.id}}",
+    records: "data",
+    primary_key: ["id"],
+    parent: { values: range(1, 12).map(String) },
+    incremental: { ...ASCENDING, start: daysAgo(6), window: "1d" },
+    pagination: OFFSETS,
+  };
+  const rows = [{ id: 1, updated_at: daysAgo(0.5) }];
+  let left = 0;
+  const tables = await project("sqlite", [stream], (request) =>
+    left-- > 0 ? list(rows, request) : { ...USED_UP, headers: { "retry-after": "7200" } },
+  );
+  let code: number | null = 1;
+  for (let run = 1; run <= 10 && code !== 0; run++) {
+    left = 35;
+    ({ code } = await tables.run());
+  }
+  expect([code, (await tables.table()).length]).toEqual([0, 12]);
+});

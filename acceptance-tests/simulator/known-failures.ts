@@ -14,11 +14,6 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "A lagging replica lacks over half of the known rows, which show no time.",
   },
   {
-    seed: 73,
-    kinds: ["over-budget"],
-    why: "A resumed read with tiny stretches proves each one, and then reads the list again.",
-  },
-  {
     seed: 123,
     kinds: ["over-budget"],
     why: "A padded last page is looked into anew for each of many tiny stretches.",

@@ -164,7 +164,10 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
   const isPageLike = isUsualSize(rowCount)
     ? shortfall > HARMLESS_SHORTFALL
     : shortfall >= rowCount && rowCount >= (askedSize(stream)?.size ?? 2);
-  if (isLonePage ? !isPageLike : !isCapLike || shortfall < facts.pageSize) return false;
+  // Asking again in halves fails no stream, so a few rows are reason enough for that.
+  const canHalve = source.canSeek && source.sendsEnd && trend.lowest !== trend.highest;
+  const fewest = canHalve && rowCount < LARGEST_CAP_ON_OLD_ROWS ? HARMLESS_SHORTFALL + 1 : facts.pageSize;
+  if (isLonePage ? !isPageLike : !isCapLike || shortfall < Math.min(fewest, facts.pageSize)) return false;
   if (isLonePage && (await linksSmallerPages(query))) return false;
   if (!source.canSeek) return true;
   if (!trend.cursors.hasFallen && (await reading.closing())?.isWhole) return false;

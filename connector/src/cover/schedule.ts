@@ -92,12 +92,19 @@ async function* coverHalf(scope: Scope, range: Range, plan: Plan): AsyncGenerato
   return both(lower, yield* coverHalf(scope, { from: middle, to: range.to }, plan));
 }
 
-function* rangesOf({ source }: Scope, { floor, bookmark }: Plan, to: Range["to"]): Generator<[Range, Bookmark?]> {
+function* rangesOf(
+  { source }: Scope,
+  { floor, until, bookmark }: Plan,
+  to: Range["to"],
+): Generator<[Range, Bookmark?]> {
   const begun = bookmark?.proven || bookmark?.reached ? bookmark : undefined;
   if (begun) yield [begun.range, begun];
   if (begun && begun.range.to === undefined) return;
   const from = begun ? begun.range.to : higher(bookmark?.range.from, floor);
-  for (const range of windowsOf(source, { from, to })) yield [range];
+  for (const range of windowsOf(source, { from, to })) {
+    yield [range];
+    if (range.to! > until!) return;
+  }
 }
 
 async function* coverWindows(scope: Scope, plan: Plan, to: Range["to"]): AsyncGenerator<Coverage, Verdict | undefined> {

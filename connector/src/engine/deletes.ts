@@ -1,5 +1,5 @@
 // Compares a scan with the known keys, and finds the rows that are really gone (rule 3).
-import type { ReconcileSettings } from "../config/settings.ts";
+import type { ReconcileSettings, Stream } from "../config/settings.ts";
 import type { Rows, Verdict } from "../cover/coverage.ts";
 import { streamError, type ConnectorError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
@@ -14,6 +14,17 @@ import type { StreamState } from "./state.ts";
 
 function withOtherQuoting(key: string): string {
   return key.replace(/(?<=^|\t)("?)(-?\d+)\1$/, (_, quote: string, digits: string) => (quote ? digits : `"${digits}"`));
+}
+
+/** Whether a stream's rows can leave its list just by growing old, or by an edit that takes them past its `end`. */
+function losesSightOfRows(stream: Stream | undefined): boolean {
+  if (!stream) return false;
+  const { incremental, deletes, parent } = stream;
+  const isBounded =
+    incremental.type === "timestamp" && (incremental.relativeStart !== undefined || incremental.endMs !== undefined);
+  return (
+    isBounded || (deletes.type === "reconcile" && deletes.withinMs !== undefined) || losesSightOfRows(parent?.stream)
+  );
 }
 
 /** What one pass over a stream has shown, across all of its partitions. */
@@ -87,7 +98,8 @@ export class Deletes {
   readonly #newest: Newest | undefined;
   readonly #earlierSuspects: Set<string>;
   readonly #parentsWithSuspects: Set<string>;
-  readonly #hasOtherParents: boolean;
+  /** A parent that is no longer listed may well exist. */
+  readonly #mayLackParents: boolean;
   readonly #isResumed: boolean;
 
   constructor(source: Source, settings: ReconcileSettings, { table, newest }: Seen, saved: StreamState) {
@@ -97,15 +109,16 @@ export class Deletes {
     this.listEnds = new ListEnds(source, table!, saved.lastKeys);
     this.#earlierSuspects = new Set(saved.suspects?.split("\n"));
     this.#parentsWithSuspects = this.parentsOf([...this.#earlierSuspects]);
-    this.#hasOtherParents =
-      saved.parentQuery !== undefined && saved.parentQuery !== parentsFingerprintOf(source.stream);
+    this.#mayLackParents =
+      (saved.parentQuery !== undefined && saved.parentQuery !== parentsFingerprintOf(source.stream)) ||
+      losesSightOfRows(source.stream.parent?.stream);
     this.#newest = newest;
     this.#isResumed = saved.resume !== undefined;
   }
 
   /**
    * The known rows that every sweep has looked for and none has met. Those that the config no longer asks for are
-   * forgotten instead, as are the children of parents that a changed config no longer lists.
+   * forgotten instead, as are the children of parents that a changed config or a moving bound no longer lists.
    */
   missing(sweeps: readonly Sweep[]): string[] {
     const table = this.#table;
@@ -120,7 +133,7 @@ export class Deletes {
     // To a destination, 3 and "3" are one key.
     const isRespelt = (key: string): boolean => withOtherQuoting(key) !== key && table.isPresent(withOtherQuoting(key));
     const isMoot = (key: string): boolean =>
-      this.#isOutOfSight(key, scan!) || isRespelt(key) || (this.#hasOtherParents && isUnlisted(key));
+      this.#isOutOfSight(key, scan!) || isRespelt(key) || (this.#mayLackParents && isUnlisted(key));
     const moot = new Set(missing.filter(isMoot));
     table.forget([...moot]);
     return missing.filter((key) => !moot.has(key) && !this.#mayLag(key) && !this.listEnds.mayHide(key));

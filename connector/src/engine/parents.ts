@@ -35,7 +35,7 @@ export interface ListOptions {
   isSample?: boolean;
   /** A parent that is missing from the list will be taken for deleted, so the list must be proven. */
   isProven?: boolean;
-  /** Some parents may be missing from the list, since a rule skipped an ancestor or the list kept changing. */
+  /** Some parents may be missing from the list, since a rule skipped an ancestor, or the list kept changing or may be capped. */
   onIncomplete?: () => void;
 }
 
@@ -86,7 +86,7 @@ async function* rowsUnder(
   };
   try {
     for await (const event of coverList({ source, parent: under.values, signal, isUrgent: true }, plan)) {
-      if (event.kind === "end" && options.isProven && !event.isProven) yield ["gap"];
+      if (event.kind === "end" && (event.mayBeCapped || (options.isProven && !event.isProven))) yield ["gap"];
       if (event.kind !== "rows") continue;
       yield wantedRows(source, event)
         .filter((row) => !isMarkedDeleted(source, row))

@@ -213,6 +213,8 @@ export class Load {
     // The stored state is this read's last, with keys added.
     if (this.hasStrays) return false;
     if (isComplete && (!writer.isCurrent || writer.manifest?.content || writer.state === undefined)) return true;
+    // Without it, the next run would meet the quota at the same place.
+    if (!isComplete && this.job.context.client.isRationed && writer.state === undefined) return true;
     // After a commit in this run the table has changed anyway, and the last state spares the next run some reading.
     if (writer.manifest !== writer.found?.manifest) return !isDeepStrictEqual(this.state, writer.state);
     return writer.isCurrent && Boolean(writer.state) && isWorthSaving(this.job.stream, writer.state!, this.state);
