@@ -182,7 +182,7 @@ async function believesTotal(reading: Reading, last: Trace, rowCount: number): P
 /** For a walk that has ended. Neither a total nor a filter can show a cap on the old rows of such a list. */
 export function mayHideCap({ query, stretch, trend }: Reading): boolean {
   const { stream, facts, canSeek, sendsEnd } = query.source;
-  const last = stretch.proven.findLast(({ page }) => page.count > 0)?.page;
+  const last = stretch.lastProvenRows;
   if (!last || stream.maxResults !== undefined || trend.growsAtEnd || (canSeek && sendsEnd)) return false;
   const { offset } = placeAfter(last);
   const isCapLike = offset % CAP_MULTIPLE === 0 && offset > CAP_MULTIPLE && offset <= LARGEST_CAP_ON_OLD_ROWS;
@@ -192,7 +192,7 @@ export function mayHideCap({ query, stretch, trend }: Reading): boolean {
 /** For a walk that has ended. The total may have gone stale, but the server may also have cut the list off by a fault. */
 export function isShortOfTotal({ query, stretch }: Reading): boolean {
   const { facts } = query.source;
-  const last = stretch.proven.findLast(({ page }) => page.count > 0)?.page;
+  const last = stretch.lastProvenRows;
   if (!last || facts.total !== "exact" || facts.hidesRows) return false;
   return last.total! - placeAfter(last).offset >= facts.pageSize;
 }

@@ -3,7 +3,7 @@
 import { tryPage } from "../pages/fetch.ts";
 import { isScroll, holds, tailOf, type End, type Page, type Place } from "../pages/page.ts";
 import { askedSize, fullSize, isUsualSize } from "../pages/page-size.ts";
-import { placeAfter } from "../pages/paginator.ts";
+import { countedTo, placeAfter } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 
 /** Two requests pass before the look ahead is answered, so it goes further than two pages' worth of new rows. */
@@ -29,8 +29,9 @@ export class Chase {
     const { source } = this.#query;
     const { facts, stream } = source;
     if (following.count === 0 || facts.hidesRows) return undefined;
-    const measure = stream.pagination.type === "page" ? "index" : "offset";
-    if (this.#emptyPlace) return following.place[measure] >= this.#emptyPlace[measure] ? "grown" : undefined;
+    const { pagination } = stream;
+    if (this.#emptyPlace)
+      return countedTo(pagination, following.place) >= countedTo(pagination, this.#emptyPlace) ? "grown" : undefined;
     if (page.count >= facts.pageSize || !Number.isInteger(Math.log2(++this.#shortPages))) return undefined;
     const again = page.promisesMore || page.memo ? undefined : await tryPage(this.#query, page.place);
     if (!again || again.signature === page.signature) source.learn({ hidesRows: true });

@@ -2,8 +2,8 @@
 // one in the middle too, so where more rows are to be expected, a few pages further on are looked at.
 import { tryPage } from "../pages/fetch.ts";
 import { fullSize } from "../pages/page-size.ts";
-import { holds, tailOf, type Page, type Place } from "../pages/page.ts";
-import { isCounted } from "../pages/paginator.ts";
+import { FIRST, holds, tailOf, type Page, type Place } from "../pages/page.ts";
+import { countedTo, isCounted } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 
 /** A total may simply be wrong, and each parent or window would then prompt a look. */
@@ -15,7 +15,7 @@ const PAGES_OF_A_SHORT_SYNC = 2;
 export class HiddenRun {
   readonly #query: Query;
   /** Rows have been seen here, so no empty page before it is the last. */
-  #rowsAt: Place | undefined;
+  #rowsAt: Place = FIRST;
   /** The marks of the first row and the latest. A server may answer a position past the end with the page of either. */
   #walked: (number | undefined)[] = [];
 
@@ -25,8 +25,8 @@ export class HiddenRun {
 
   /** Whether rows are known to lie behind a place. */
   covers(place: Place): boolean {
-    const measure = this.#query.source.stream.pagination.type === "page" ? "index" : "offset";
-    return place[measure] < (this.#rowsAt?.[measure] ?? 0);
+    const { pagination } = this.#query.source.stream;
+    return countedTo(pagination, place) < countedTo(pagination, this.#rowsAt);
   }
 
   /** For each page of a walk. Returns the page to go on with, which has no end if rows lie behind it. */

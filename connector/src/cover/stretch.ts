@@ -77,6 +77,11 @@ export class Stretch {
     return this.steps.at(-1) ?? this.proven.at(-1);
   }
 
+  /** The latest proven page that is not empty. */
+  get lastProvenRows(): Trace | undefined {
+    return this.proven.findLast(({ page }) => page.count > 0)?.page;
+  }
+
   /** Its steps, after the last proven one. */
   get withOrigin(): Step[] {
     return [...this.proven.slice(-1), ...this.steps];

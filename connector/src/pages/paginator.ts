@@ -13,6 +13,11 @@ export function isCounted({ type }: Pagination): boolean {
   return type === "page" || type === "offset";
 }
 
+/** How many pages or rows lie before a place, whichever the client counts. */
+export function countedTo({ type }: Pagination, { index, offset }: Place): number {
+  return type === "page" ? index : offset;
+}
+
 function positionOf(pagination: Pagination, { index, offset, via, overlaps }: Place): TemplateValue | undefined {
   if (!("first" in pagination)) return via;
   const passed = pagination.type === "page" ? index : offset - (overlaps ? 1 : 0);

@@ -1,12 +1,11 @@
 // The floor is the cursor from which the next sync reads. This file decides how high it may rise.
-import { DAY_MS, HOUR_MS } from "../config/duration.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../config/duration.ts";
 import { CLOCK_RESOLUTION_MS, type ServerClock } from "./clock.ts";
 import { compare, higher, lower, plus, type Cursor, type Cursors, type Scale } from "./cursor.ts";
 import { invariant } from "./invariant.ts";
 
 /** Until more rows follow in order, the last few may only look sorted, so a checkpoint does not rest on them. */
 const UNCONFIRMED_ROWS = 16;
-const MINUTE_MS = 60_000;
 /** A date stands for a whole day, in any zone. */
 export const DATE_SPAN_MS = 1.5 * DAY_MS;
 
