@@ -6,6 +6,7 @@ import {
   ASCENDING,
   at,
   connect,
+  EVERY_SYNC,
   FIXED_PAGES,
   ids,
   keyset,
@@ -17,7 +18,9 @@ import {
   PAGES,
   range,
   TOKENS,
+  tombstones,
   UNFILTERED,
+  UNPAGED,
 } from "../support/shop.ts";
 import { pageOf } from "../support/table.ts";
 
@@ -231,6 +234,7 @@ describe.each([
     ["after a short page", 45, PAGES, false],
     ["after the short page that an overlap leaves", 40, OFFSETS, false],
     ["past its total", 40, PAGES, true],
+    ["after a full page, since it does the same for the page after", 40, PAGES, false],
     ["with a total of 0", 0, PAGES, true],
   ])("ends it so %s, and is believed from then on", async (_where, count, pagination, showsTotal) => {
     const rows = orders(count);
@@ -247,6 +251,75 @@ describe.each([
       { limits: { max_retries: 1 } },
     );
     await shop.fails(/no list of rows/);
+  });
+
+  test("ends it so behind the last token, since it does the same for a time to come", async () => {
+    const shop = await connect(
+      (request) => {
+        const { data } = keyset(orders(40), request).json;
+        return { json: { data: data.length > 0 ? data : none, next: data.length > 0 ? `k${data.at(-1).id}` : null } };
+      },
+      { pagination: TOKENS },
+    );
+    expect(ids(await shop.sync())).toEqual(range(1, 40));
+  });
+
+  test.each([
+    ["the next page has rows", (page: number) => page === 3, UNFILTERED],
+    ["the filter gives an empty list as one", (page: number) => page >= 3, {}],
+    ["the first page has since been answered so too", (_page: number, count: number) => count > 2, UNFILTERED],
+  ])("is not believed after a full page if %s", async (_why, isBroken, stream) => {
+    let count = 0;
+    const shop = await connect(
+      (request) => ({
+        json: { data: isBroken(Number(request.query.page), ++count) ? none : list(orders(45), request).json.data },
+      }),
+      { ...stream, pagination: PAGES },
+      { limits: { max_retries: 1, concurrency: 1 } },
+    );
+    await shop.fails(/no list of rows/);
+  });
+
+  describe("for parents without children", () => {
+    const streams = [
+      { name: "shops", path: "/shops", incremental: undefined, pagination: UNPAGED },
+      { path: "/shops/{{parent.id}}", parent: { stream: "shops" }, pagination: UNPAGED, deletes: EVERY_SYNC },
+    ];
+    const shops = (children: (id: number) => unknown) => (request: SeenRequest) => ({
+      json: {
+        data: request.url.pathname === "/shops" ? orders(30) : children(Number(request.url.pathname.split("/")[2])),
+      },
+    });
+
+    test("is believed, even if they all come before the first that has some", async () => {
+      const shop = await connect(
+        shops((id) => (id > 20 && id !== 25 ? [orderRow(id)] : none)),
+        streams,
+      );
+      await shop.sync();
+      expect(shop.ids()).toEqual(range(21, 30).toSpliced(4, 1));
+    });
+
+    test("is not believed if it does so for all of them", async () => {
+      const shop = await connect(
+        shops(() => none),
+        streams,
+        { limits: { max_retries: 1 } },
+      );
+      await shop.fails(/no list of rows/);
+    });
+
+    test("is not believed once it does so for those that had some", async () => {
+      let answersLeft = Infinity;
+      const shop = await connect(
+        shops((id) => (answersLeft-- > 0 ? [orderRow(id)] : none)),
+        streams,
+        { limits: { max_retries: 1 } },
+      );
+      await shop.sync();
+      answersLeft = 25;
+      expect(tombstones(await shop.fails(/no list of rows/))).toEqual([]);
+    });
   });
 
   test("is not believed if it does so only once, after a page that hidden rows have made short", async () => {

@@ -2,7 +2,7 @@
 import { DAY_MS, HOUR_MS } from "../config/duration.ts";
 import { isRefusal, tryPage } from "../pages/fetch.ts";
 import { FIRST, type Page } from "../pages/page.ts";
-import { queryFor, type Query, type Range } from "../pages/query.ts";
+import { queryFor, rangeBeyond, type Query, type Range } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { compare, higher, plus, type Cursor } from "../progress/cursor.ts";
@@ -12,8 +12,6 @@ import { windowsOf } from "./windows.ts";
 
 /** No zone is further from UTC, so a bound that is misread hides no more than this. */
 export const MOST_ZONE_OFFSET_MS = 14 * HOUR_MS;
-/** Above most ids, yet within a 32-bit column. */
-const HIGH_ID = 2_000_000_000;
 /** A test tells nothing if its row is edited meanwhile, or if a parent has no rows. */
 const MOST_TESTS = 3;
 const MOST_PAGES_TRIED = 3;
@@ -59,13 +57,7 @@ export async function firstDatedPage(query: Query, range: Range): Promise<Page |
 
 /** The first page of a query from above every row. */
 export function pageBeyond(query: Query, { cursors }: Pick<Page, "cursors">): Promise<Page | undefined> {
-  const { scale, clock } = query.source;
-  const highest = cursors.reduce(higher, 0)!;
-  const beyond =
-    scale!.settings.type === "id"
-      ? plus(highest < HIGH_ID / 2 ? 0 : highest, HIGH_ID)
-      : Math.max(clock.startedMs, Math.min(Number(highest), clock.startedMs + 3650 * DAY_MS)) + 2 * DAY_MS;
-  return firstDatedPage(query, { from: beyond, to: beyond });
+  return firstDatedPage(query, rangeBeyond(query.source, cursors));
 }
 
 /** A server that gives old rows when asked from above every row does not filter. */

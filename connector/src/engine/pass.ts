@@ -4,7 +4,7 @@ import { RestartAsked } from "../cover/failures.ts";
 import { coverList } from "../cover/schedule.ts";
 import { ConnectorError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
-import { SkipParent } from "../pages/page.ts";
+import { OmittedList, SkipParent } from "../pages/page.ts";
 import type { Scope } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import { interleave } from "./interleave.ts";
@@ -12,6 +12,7 @@ import { firstListed, isMissingParent, listPartitions, type ListOptions, type Pa
 
 /** More parents than this are not plausibly deleted between the list and their children. */
 const MOST_VANISHED_PARENTS = 200;
+const MOST_POSTPONED_PARENTS = 200;
 const GONE = 410;
 
 export type PassEvent = { partition: Partition; event: Coverage | { kind: "skipped" } };
@@ -49,6 +50,9 @@ async function* cover(
 export async function* readPass(source: Source, options: PassOptions, outer: AbortSignal): AsyncGenerator<PassEvent> {
   const { connection, stream } = source;
   const vanished = new Map<Partition, ConnectorError>();
+  /** Parents that were answered without a list before any had shown rows. */
+  const postponed: Partition[] = [];
+  let mayPostpone = true;
 
   async function* read(partition: Partition, signal: AbortSignal): AsyncGenerator<PassEvent> {
     const plan = options.plan(partition);
@@ -57,6 +61,7 @@ export async function* readPass(source: Source, options: PassOptions, outer: Abo
       for await (const event of cover(source, partition, plan, options, signal)) yield { partition, event };
     } catch (error) {
       if (!stream.parent || !(error instanceof ConnectorError)) throw error;
+      if (error instanceof OmittedList && mayPostpone && postponed.push(partition) < MOST_POSTPONED_PARENTS) return;
       if (error instanceof SkipParent)
         source.warnOnce(
           "skipped",
@@ -78,6 +83,15 @@ export async function* readPass(source: Source, options: PassOptions, outer: Abo
       ? 1
       : concurrency + 2;
   yield* interleave(list, read, width, outer);
+  mayPostpone = false;
+  yield* interleave(
+    async function* () {
+      yield* postponed;
+    },
+    read,
+    width,
+    outer,
+  );
   const stillListed = vanished.size > 0 && (await firstListed(connection, stream, [...vanished.keys()], outer));
   if (!stillListed) return;
   const { failureType, message } = vanished.get(stillListed)!;

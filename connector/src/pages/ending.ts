@@ -67,6 +67,11 @@ function refuseFalseEnd({ source, range }: Query, { view, scanned }: Judged, pla
   if (sign !== undefined) throw missingNextPage(stream, sign);
 }
 
+export function endByFlag({ pagination: { more, done } }: Stream, view: ResponseView): "done" | "more" | undefined {
+  if (done && holds(done, view)) return "done";
+  return more !== undefined && view.json(more) !== undefined && !isTruthy(view.text(more)) ? "more" : undefined;
+}
+
 /** Only the server ends a list: by a rule, a flag, a missing token or link, or an empty page. */
 export function endingOf(
   query: Query,
@@ -76,14 +81,14 @@ export function endingOf(
   total: number | undefined,
 ): Pick<Page, "next" | "end" | "promisesMore"> {
   const { stream } = query.source;
-  const { type, more, done } = stream.pagination;
+  const { type, more } = stream.pagination;
   const { view, scanned, action } = judged;
   if (action === "restart") return {};
   if (action === "end") return { end: "rule" };
   if (type === "none") return { end: "unpaged" };
-  if (done && holds(done, view)) return { end: "done" };
-  const said = more === undefined || view.json(more) === undefined ? undefined : isTruthy(view.text(more));
-  if (said === false) return { end: "more" };
+  const end = endByFlag(stream, view);
+  if (end) return { end };
+  const said = (more !== undefined && view.json(more) !== undefined) || undefined;
   const next = scanned && nextIn(query.source, view);
   if (isCounted(stream.pagination) ? count > 0 : next) return { next, promisesMore: said };
   // A flag that the config does not name is heeded only where the page would otherwise be the last.

@@ -23,8 +23,10 @@ export interface ServerFacts extends Stages {
   readonly cap: number;
   /** A response has held rows where the config says, so a later one that does not is a passing fault. */
   readonly hasAnswered: boolean;
-  /** Where a list was bound to end, the server has sent null or nothing in place of an empty list. */
+  /** The server has been shown to send null or nothing in place of an empty list. */
   readonly omitsEmptyList: boolean;
+  /** It has sent an empty list as one. */
+  readonly writesEmptyList: boolean;
   /** The filter begins up to a day and a zone earlier than it is asked to. */
   readonly roundsBoundDown: boolean;
   /** A second page has brought other rows than the first. */
@@ -55,6 +57,7 @@ export const NO_FACTS: ServerFacts = Object.freeze({
   cap: 0,
   hasAnswered: false,
   omitsEmptyList: false,
+  writesEmptyList: false,
   roundsBoundDown: false,
   pagingWorks: false,
   hidesRows: false,

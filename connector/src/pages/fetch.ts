@@ -9,7 +9,8 @@ import type { Row } from "../records/types.ts";
 import { conditionalHeaders, validatorOf } from "./conditional.ts";
 import { endingOf, nextIn } from "./ending.ts";
 import { createJudge } from "./judge.ts";
-import { emptyPage, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
+import { omitsByHabit, queriesWithRows } from "./omitted-list.ts";
+import { emptyPage, OmittedList, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
 import { requestAt } from "./paginator.ts";
 import type { Query } from "./query.ts";
 import { ResponseView, type Judged } from "./response.ts";
@@ -133,7 +134,7 @@ function noteTime({ clock }: Source, response: ApiResponse): number {
   return answeredMs;
 }
 
-export async function fetchPage(query: Query, place: Place, options: FetchOptions = {}): Promise<Page> {
+async function send(query: Query, place: Place, options: FetchOptions, mostOmissions: number): Promise<Page> {
   const { source, signal, memos } = query;
   const { stream, connection } = source;
   const request = options.request ?? requestAt(query, place);
@@ -142,7 +143,7 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
   const asksIfModified = "if-modified-since" in request.headers;
   const memo = options.isConditional && !asksIfModified ? memos?.find(id) : undefined;
   const sent = memo ? { ...request, headers: { ...request.headers, ...conditionalHeaders(memo.validator) } } : request;
-  const judge = createJudge(source, place, options.isOptional);
+  const judge = createJudge(source, place, mostOmissions);
   source.requests.all += 1;
   let isRepeated = false;
   const judged = await connection.client.send<Judged & { page?: Page }>(sent, {
@@ -184,7 +185,22 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
     );
   const page = memo && status === NOT_MODIFIED ? unchangedPage(source, view, memo, base) : pageOf(query, judged, base);
   source.learn({ pageSize: page.count });
+  if (page.count > 0) queriesWithRows.set(source, query);
   return page;
+}
+
+export async function fetchPage(query: Query, place: Place, options: FetchOptions = {}): Promise<Page> {
+  const { source } = query;
+  const mayBeHabit = source.stream.parent !== undefined || queriesWithRows.has(source);
+  try {
+    return await send(query, place, options, options.isOptional ? 1 : mayBeHabit ? 2 : Infinity);
+  } catch (error) {
+    // Until some parent has shown rows, nothing can be compared. The pass comes back to such a parent.
+    if (!(error instanceof OmittedList) || options.isOptional || !queriesWithRows.has(source)) throw error;
+  }
+  const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true }, 1);
+  source.learn({ omitsEmptyList: source.facts.omitsEmptyList || (await omitsByHabit(query, place, ask)) });
+  return send(query, place, options, Infinity);
 }
 
 /** Whether the server will not answer a request as it stands, as opposed to having a passing fault. */

@@ -2,10 +2,10 @@ import { holds } from "../config/condition.ts";
 import { streamError } from "../errors.ts";
 import type { ApiResponse, Verdict } from "../http/types.ts";
 import { faultIn, omitsList } from "../formats/page-fault.ts";
-import { nextIn } from "./ending.ts";
+import { endByFlag, nextIn } from "./ending.ts";
 import { guardHiddenValues } from "./hidden-tokens.ts";
 import type { Judged, ResponseView } from "./response.ts";
-import { SkipParent, type Place } from "./page.ts";
+import { OmittedList, SkipParent, type Place } from "./page.ts";
 import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
@@ -18,19 +18,27 @@ function errorsOf(view: ResponseView): ApiResponse {
   return errors === undefined ? view.response : { ...view.response, body: Buffer.from(`{"errors":${errors}}`) };
 }
 
-/** Go writes an empty list as null, and Google's APIs leave it out. So does a failing server, hence the evidence. */
-function isAtEnd(source: Source, view: ResponseView, place: Place): boolean {
+/** For a response without a list: whether the list was bound to end there, or `undefined` if nothing says. */
+function isAtEnd(source: Source, view: ResponseView, place: Place): boolean | undefined {
   const { more, done } = source.stream.pagination;
-  if ((more !== undefined && view.json(more) === "false") || (done && holds(done, view))) return true;
+  if (endByFlag(source.stream, view)) return true;
   const totalAt = source.totalAt ?? signOfTotal(valuesAround(view.scanned!.whole(), {}));
   const total = totalAt ? totalIn(view.text(totalAt)) : undefined;
   // A failing server may say 0 as well, which only the first page of a list can mean.
   const isPastTotal = total === 0 ? place.index === 0 : total! <= place.offset;
-  return place.mayBePastEnd === true || isPastTotal;
+  if (place.mayBePastEnd || isPastTotal) return true;
+  return (total ?? more ?? done) === undefined ? undefined : false;
 }
 
-/** Decides, for each attempt at one request, whether its response is a page. `isOptional` is for a request of our own. */
-export function createJudge(source: Source, place: Place, isOptional = false): (view: ResponseView) => Verdict<Judged> {
+/**
+ * Decides, for each attempt at one request, whether its response is a page. After `mostOmissions` responses that lack their
+ * list for no clear reason, it throws `OmittedList`.
+ */
+export function createJudge(
+  source: Source,
+  place: Place,
+  mostOmissions = Infinity,
+): (view: ResponseView) => Verdict<Judged> {
   const {
     stream,
     identity,
@@ -52,7 +60,7 @@ export function createJudge(source: Source, place: Place, isOptional = false): (
       return action ? { kind: "accept", value: { view, action } } : { kind: "by_status" };
     const fault = faultIn(stream, view.result, (row) => identity.hasKey(row));
     if (fault === undefined) {
-      source.learn({ hasAnswered: true });
+      source.learn({ hasAnswered: true, writesEmptyList: view.scanned?.found === "array" && view.scanned.items === 0 });
       guardHiddenValues(source, view);
       return { kind: "accept", value: { view, action, scanned: view.scanned } };
     }
@@ -61,12 +69,15 @@ export function createJudge(source: Source, place: Place, isOptional = false): (
     const isWhole = view.scanned ? !(isAboutRows && fault.kind === "error") : view.response.body.length === 0;
     if (action && isWhole) return { kind: "accept", value: { view, action } };
     const isOmitted = fault.kind === "no_rows" && omitsList(stream, view.scanned!) && !nextIn(source, view);
-    if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isAtEnd(source, view, place) });
+    const isEnd = isOmitted && isAtEnd(source, view, place);
+    if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isEnd });
     if (isOmitted && source.facts.omitsEmptyList) return { kind: "accept", value: { view } };
     const reason = `the response ${fault.problem}. It was ${client.describe(fault.kind === "error" ? errorsOf(view) : view.response)}`;
     const isCutOff = fault.kind === "cut_short";
     const mayPass = source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG;
-    if (mayPass && !(isOmitted && isOptional)) return { kind: "retry", reason };
+    if (omissions >= mostOmissions && (isEnd === undefined || (isOmitted && mostOmissions === 1)))
+      throw new OmittedList("config_error", `Stream "${stream.name}": ${reason}.`);
+    if (mayPass) return { kind: "retry", reason };
     throw streamError(fault.kind === "error" ? "system_error" : "config_error", stream.name, `${reason}.`);
   };
 }

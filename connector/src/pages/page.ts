@@ -152,3 +152,6 @@ export function holds({ marks }: Trace, mark: number | undefined): boolean {
 
 /** A response rule asks to leave this parent until the next sync. */
 export class SkipParent extends ConnectorError {}
+
+/** A response has null or nothing in place of its list, and no sign of an error. */
+export class OmittedList extends ConnectorError {}

@@ -1,9 +1,13 @@
 // A query is one list that the server pages through: a stream's request, for one parent and one range of cursors.
+import { DAY_MS } from "../config/duration.ts";
 import { nowValues } from "../config/request.ts";
 import { isWholeNumber, type TemplateValues } from "../config/template.ts";
-import type { Cursor } from "../progress/cursor.ts";
+import { higher, plus, type Cursor, type Cursors } from "../progress/cursor.ts";
 import type { PageMemos } from "./conditional.ts";
 import type { Source } from "./source.ts";
+
+/** Above most ids, yet within a 32-bit column. */
+const HIGH_ID = 2_000_000_000;
 
 /** Both ends are included. Without `to`, it reaches to the present. */
 export interface Range {
@@ -36,6 +40,16 @@ export interface Query extends Scope {
 export function lowerBound({ scale, sendsCursor }: Source, { from, isExact }: Range): Cursor | undefined {
   if (from === undefined || !sendsCursor) return undefined;
   return isExact ? from : scale?.below(from);
+}
+
+/** A range that lies above every row, these cursors' included. */
+export function rangeBeyond({ scale, clock }: Source, cursors: Cursors): Range {
+  const highest = cursors.reduce(higher, 0)!;
+  const beyond =
+    scale!.settings.type === "id"
+      ? plus(highest < HIGH_ID / 2 ? 0 : highest, HIGH_ID)
+      : Math.max(clock.startedMs, Math.min(Number(highest), clock.startedMs + 3650 * DAY_MS)) + 2 * DAY_MS;
+  return { from: beyond, to: beyond };
 }
 
 export function boundsOf(source: Source, range: Range): TemplateValues {

@@ -1,0 +1,38 @@
+// Go writes an empty list as null, and Google's APIs leave it out. So does a failing server, so that takes evidence.
+import { ConnectorError } from "../errors.ts";
+import { FIRST, OmittedList, type Page, type Place } from "./page.ts";
+import { isCounted } from "./paginator.ts";
+import { queryFor, rangeBeyond, type Query } from "./query.ts";
+import type { Source } from "./source.ts";
+
+/** For each source, the latest query that has given rows. */
+export const queriesWithRows = new WeakMap<Source, Query>();
+
+/**
+ * For a request that has twice been answered without a list. That is the server's way to say "no rows" if it says the
+ * same where none can be, and still gives the rows that it gave before. `ask` sends a request of our own.
+ */
+export async function omitsByHabit(
+  query: Query,
+  place: Place,
+  ask: (query: Query, place: Place) => Promise<Page>,
+): Promise<boolean> {
+  const { source, signal } = query;
+  const { stream } = source;
+  const queryWithRows = queriesWithRows.get(source);
+  if (!queryWithRows || source.facts.writesEmptyList) return false;
+  const answerTo = (other: Query, at: Place): Promise<Page | "omitted" | undefined> =>
+    ask({ ...other, signal }, at).catch((error: unknown) => {
+      if (!(error instanceof ConnectorError) || error.failureType !== "config_error") throw error;
+      return error instanceof OmittedList ? "omitted" : undefined;
+    });
+  const isCounting = isCounted(stream.pagination);
+  const behind = { index: place.index + 1, offset: place.offset + source.facts.pageSize };
+  if (isCounting && (await answerTo(query, behind)) !== "omitted") return false;
+  const beyond = source.canSeek ? await answerTo(queryFor(query, rangeBeyond(source, [])), FIRST) : undefined;
+  const isChildless = stream.parent !== undefined && place.index === 0;
+  if (source.facts.writesEmptyList || !(isCounting || isChildless || beyond === "omitted")) return false;
+  const control = await answerTo(place.index > 0 ? query : queryWithRows, FIRST);
+  if (typeof control !== "object" || control.count === 0) return false;
+  return place.index === 0 || !(control.total! > place.offset);
+}
