@@ -1,7 +1,18 @@
 import type { ChildProcess } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { BY_TIME, EVERY_SYNC, keyset, list, OFFSETS, orderRow, orders, TOKENS } from "../support/shop.ts";
+import {
+  BY_TIME,
+  EVERY_SYNC,
+  keyset,
+  list,
+  OFFSETS,
+  orderRow,
+  orders,
+  TOKENS,
+  UNPAGED,
+  withEtag,
+} from "../support/shop.ts";
 import { KINDS, listOrders, order, ORDERS, project } from "./support.ts";
 
 const SCANNED = { ...ORDERS, deletes: { type: "reconcile" } };
@@ -49,7 +60,7 @@ describe("a table that is read again under a quota loses just the rows that are 
   async function finish(shop: Awaited<ReturnType<typeof project>>, mostRuns: number) {
     for (let run = 1; run <= mostRuns; run++) {
       requestsLeft = 8;
-      const [outcome] = await shop.attempt();
+      const outcome = (await shop.attempt()).at(-1);
       if (!("error" in outcome!)) return run;
       expect(String(outcome.error)).toContain("max_wait");
       expect((await shop.query("SELECT count(*) AS rows FROM items"))[0].rows).toBeGreaterThanOrEqual(200);
@@ -83,6 +94,43 @@ describe("a table that is read again under a quota loses just the rows that are 
     expect(await finish(shop, 5)).toBeGreaterThan(2);
     expect((await shop.table()).map(({ id }) => id)).toEqual(rows.map(({ id }) => id));
     expect(await shop.sync()).toEqual({ added: 0, updated: 0, deleted: 0, total: 199 });
+  });
+
+  test.for(KINDS)("after the sync tokens of some parents have died, in %s", async (kind) => {
+    const rowsOf = new Map([1, 2, 3, 4].map((id) => [id, orders(60)]));
+    const dead = new Set<number>();
+    const streams = [
+      { name: "folders", path: "/folders", primary_key: ["id"], pagination: UNPAGED },
+      {
+        path: "/folders/{{parent.id}}?token={{cursor}}",
+        parent: { stream: "folders" },
+        records: "data",
+        primary_key: ["id"],
+        incremental: { type: "token", from: "token" },
+        pagination: TOKENS,
+        deletes: { type: "marker", when: { field: "removed" } },
+        response_rules: [{ when: { status: [403] }, action: "skip_parent" }],
+      },
+    ];
+    const shop = await project(kind, streams, (request) => {
+      const id = Number(request.url.pathname.split("/")[2]);
+      if (!id) return { json: [...rowsOf.keys()].map((key) => ({ id: key })) };
+      if (requestsLeft-- <= 0) return USED_UP;
+      const { token } = request.query;
+      if (token) return token === "first" && dead.has(id) ? { status: 410 } : { json: { data: [], token } };
+      if (id === 4 && dead.has(id)) return { status: 403 };
+      const { json } = keyset(rowsOf.get(id)!, request);
+      return withEtag({ json: { ...json, token: json.next ? null : dead.has(id) ? "second" : "first" } }, request);
+    });
+    requestsLeft = Infinity;
+    await shop.sync();
+    for (const id of [1, 3, 4]) dead.add(id);
+    rowsOf.get(1)!.splice(50, 1);
+    rowsOf.get(3)!.splice(5, 2);
+    expect(await finish(shop, 8)).toBeGreaterThan(1);
+    expect(await shop.query("SELECT count(*) AS rows FROM items GROUP BY _parent_id ORDER BY _parent_id")).toEqual(
+      [59, 60, 58, 60].map((rows) => ({ rows })),
+    );
   });
 
   test("after `reconcile` was turned on", async () => {

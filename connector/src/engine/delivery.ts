@@ -22,6 +22,9 @@ const CHECKPOINT_MS = 5000;
 /** An order has proved false, after an earlier sync had saved a floor on its strength. */
 export class OrderRefuted extends Error {}
 
+/** A saved sync token has died, and with it the word of any row that was deleted since. */
+export class TokenExpired extends Error {}
+
 export interface DeliveryOptions extends PassOptions {
   /** A further look only adds rows, and moves no position. */
   isLook?: boolean;
@@ -65,6 +68,8 @@ export class Delivery {
         const last = event.isWalked && ledger.seen.table ? event.page.rows.at(-1) : undefined;
         sweep.count(partition, event, last && ledger.seen.keyOf(partition, last));
         yield* this.#deliver(track, event, options);
+      } else if (event.kind === "expired") {
+        yield* this.#dropToken(track);
       } else if (event.kind === "skipped") {
         sweep.skipped.add(partition.parentId);
         ledger.positions.drop(partition);
@@ -96,10 +101,10 @@ export class Delivery {
     });
   }
 
-  save(state: StreamState): ReadEvent {
+  save(state: StreamState, parentIds?: ReadonlySet<string>): ReadEvent {
     this.hasSaved = true;
     [this.#rowsSinceCheckpoint, this.#checkpointedAtMs, this.hasProgress] = [0, Date.now(), false];
-    return { kind: "checkpoint", state };
+    return { kind: "checkpoint", state, parentIds };
   }
 
   get hasUnsavedRows(): boolean {
@@ -122,6 +127,7 @@ export class Delivery {
     }
     maker.requireKeys(page.rows, page.leftOut);
     if (isWalked && page.count > 0) track.pagesWithRows += 1;
+    const sifting = { floor, until, isLook, keepsKnown: this.#request.findsStrays && query.token === undefined };
     // A checkpoint of many parents is large, so it must be worth its size.
     const spacing = this.#request.checkpointEveryRows ?? Math.max(CHECKPOINT_ROWS, positions.size);
     // A response too long to go without a checkpoint is delivered in slices.
@@ -142,7 +148,7 @@ export class Delivery {
       // If sifting fails half way, some rows are known without having been delivered, and nothing may be saved.
       const hadProgress = this.hasProgress;
       this.hasProgress = false;
-      const { rows, hashes, cursor, rewritten } = seen.unseen(track, batch, { floor, until, isLook, from, to });
+      const { rows, hashes, cursor, rewritten } = seen.unseen(track, batch, { ...sifting, from, to });
       this.hasProgress = hadProgress || (rows.length > 0 && source.identity.isKeyed);
       // A digest drops rows that may prove to be new, which a 304 would then hide.
       if (isWalked && to - from === page.rows.length && !track.digest)
@@ -162,6 +168,15 @@ export class Delivery {
     }
 
     if (isWalked) noteToken(query, track, page, batch.isCovered);
+  }
+
+  *#dropToken(track: Track): Generator<ReadEvent> {
+    const { deletes, incremental, parent } = this.#source.stream;
+    const listsAll = deletes.type === "marker" && incremental.type === "token" && incremental.start === undefined;
+    if (listsAll) yield { kind: "reread", parentId: track.parentId };
+    if (deletes.type === "reconcile" || (deletes.type === "marker" && !parent)) throw new TokenExpired();
+    // A read that is interrupted from here on must go on without that token too.
+    track.token = undefined;
   }
 
   #cursorTexts(highest: Cursor | undefined, { page }: Rows): { cursor?: string; last?: string } {

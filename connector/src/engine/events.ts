@@ -13,12 +13,13 @@ export type SavedState = { version: number } & Record<string, unknown>;
 export type ReadEvent =
   /** `total` is the number of rows that this read expects to walk, if the server shows it. */
   | { kind: "records"; records: readonly OutputRecord[]; total?: number }
-  | { kind: "checkpoint"; state: SavedState }
+  /** The last checkpoint of a child stream names the parents that it covers. */
+  | { kind: "checkpoint"; state: SavedState; parentIds?: ReadonlySet<string> }
   /**
-   * The saved state was of no use, so every row follows again. If it is because a sync token has
-   * died, a stored row that does not follow was deleted in the gap.
+   * The saved state was of no use, so every row follows again, or every row of one parent. If it is because a sync
+   * token has died, a stored row that does not follow was deleted in the gap.
    */
-  | { kind: "reread" };
+  | { kind: "reread"; parentId?: string };
 
 export interface ReadContext {
   settings: Settings;
@@ -36,6 +37,8 @@ export interface ReadRequest {
   keyLimit: number;
   /** Whether a state that holds every key may come more than once: each time that their number has doubled. */
   checkpointsKeys?: boolean;
+  /** A feed that is read from its start delivers the rows that are known too, since any other is taken for deleted. */
+  findsStrays?: boolean;
   /** Deliver every live row and remember nothing: `state` is ignored. */
   fullRefresh?: boolean;
   /** 10,000 by default. */

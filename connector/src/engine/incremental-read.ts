@@ -5,7 +5,7 @@ import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { higher } from "../progress/cursor.ts";
 import { unpackBookmark } from "./bookmark.ts";
 import { coversAll, Deletes, type Sweep } from "./deletes.ts";
-import { CHECKPOINT_ROWS, Delivery, OrderRefuted } from "./delivery.ts";
+import { CHECKPOINT_ROWS, Delivery, OrderRefuted, TokenExpired } from "./delivery.ts";
 import type { ReadEvent, ReadRequest } from "./events.ts";
 import { Ledger } from "./ledger.ts";
 import type { Partition } from "./parents.ts";
@@ -14,9 +14,6 @@ import type { StreamState } from "./state.ts";
 
 const TOMBSTONES_A_BATCH = 5000;
 const MOST_PAGES_TO_CATCH_UP = 3;
-
-/** A saved sync token has died, and with it the word of any row that was deleted since. */
-class TokenExpired extends Error {}
 
 export class IncrementalRead {
   readonly #source: Source;
@@ -36,20 +33,14 @@ export class IncrementalRead {
     const source = this.#source;
     const ledger = this.#ledger;
     const { saved, seen } = ledger;
-    const { deletes: settings, parent, incremental } = source.stream;
+    const { deletes: settings, parent } = source.stream;
     const deletes =
       settings.type === "reconcile" && ledger.isScan ? new Deletes(source, settings, seen, saved) : undefined;
-    const onTokenExpired = (partition: Partition): void => {
-      if (settings.type === "reconcile" || (settings.type === "marker" && !parent)) throw new TokenExpired();
-      // A read that is interrupted from here on must go on without that token too.
-      ledger.positions.trackOf(partition).token = undefined;
-    };
     let failure: unknown;
     try {
       yield* this.#lookForLateRows();
       const scan = yield* this.#delivery.pass({
         plan: (partition) => this.#plan(partition, deletes),
-        onTokenExpired,
         isOneByOne: saved.resume?.stretchPages !== undefined,
       });
       if (deletes) failure = yield* this.#tombstones(deletes, scan);
@@ -57,11 +48,7 @@ export class IncrementalRead {
       if (!failure) await this.#delivery.nameFlicker();
     } catch (error) {
       if (error instanceof OrderRefuted) return ledger.withoutOrder();
-      if (error instanceof TokenExpired) {
-        const listsAll = settings.type === "marker" && incremental.type === "token" && incremental.start === undefined;
-        if (listsAll) yield { kind: "reread" };
-        return ledger.withoutTokens();
-      }
+      if (error instanceof TokenExpired) return ledger.withoutTokens();
       yield* this.#keepProgress(error);
       throw error;
     }
@@ -69,7 +56,7 @@ export class IncrementalRead {
     const state = ledger.final(
       isScanned ? { suspects: deletes?.suspects ?? [], lastKeys: deletes?.listEnds.save() } : undefined,
     );
-    yield this.#delivery.save(state);
+    yield this.#delivery.save(state, parent && ledger.positions.coveredParentIds);
     if (failure ?? deletes?.refusal) throw failure ?? deletes?.refusal;
     // What was written behind the bookmark since the interruption arrives now if that takes only a few requests.
     const { bookmark, stretchPages } = saved.resume ?? {};

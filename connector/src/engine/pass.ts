@@ -15,15 +15,16 @@ const MOST_VANISHED_PARENTS = 200;
 const MOST_POSTPONED_PARENTS = 200;
 const GONE = 410;
 
-export type PassEvent = { partition: Partition; event: Coverage | { kind: "skipped" } };
+/** The server no longer accepts the saved sync token, so the partition follows from its start. */
+type Expired = { kind: "expired" };
+
+export type PassEvent = { partition: Partition; event: Coverage | { kind: "skipped" } | Expired };
 
 export type PartitionPlan = Plan & Pick<Scope, "token" | "memos">;
 
 export interface PassOptions extends ListOptions {
   /** `undefined` leaves a partition out. */
   plan(partition: Partition): PartitionPlan | undefined;
-  /** The server no longer accepts a saved sync token. Unless this throws, that partition is read from the start. */
-  onTokenExpired?(partition: Partition): void;
   /** Under a quota, reading many parents at once could leave all of them unfinished. */
   isOneByOne?: boolean;
 }
@@ -32,9 +33,8 @@ async function* cover(
   source: Source,
   partition: Partition,
   plan: PartitionPlan,
-  options: PassOptions,
   signal: AbortSignal,
-): AsyncGenerator<Coverage> {
+): AsyncGenerator<Coverage | Expired> {
   const scope = { source, parent: partition.values, signal, token: plan.token, memos: plan.memos };
   try {
     return yield* coverList(scope, plan);
@@ -43,8 +43,9 @@ async function* cover(
     if (!hasExpired || plan.token === undefined) throw error;
   }
   source.warnOnce("expired", "the server no longer accepts the saved token, so every row is read again.");
-  options.onTokenExpired?.(partition);
-  yield* coverList({ ...scope, token: undefined }, { ...plan, bookmark: undefined });
+  yield { kind: "expired" };
+  // A 304 would not show which rows are left.
+  yield* coverList({ ...scope, token: undefined, memos: undefined }, { ...plan, bookmark: undefined });
 }
 
 export async function* readPass(source: Source, options: PassOptions, outer: AbortSignal): AsyncGenerator<PassEvent> {
@@ -58,7 +59,7 @@ export async function* readPass(source: Source, options: PassOptions, outer: Abo
     const plan = options.plan(partition);
     if (!plan) return;
     try {
-      for await (const event of cover(source, partition, plan, options, signal)) yield { partition, event };
+      for await (const event of cover(source, partition, plan, signal)) yield { partition, event };
     } catch (error) {
       if (!stream.parent || !(error instanceof ConnectorError)) throw error;
       if (error instanceof OmittedList && mayPostpone && postponed.push(partition) < MOST_POSTPONED_PARENTS) return;

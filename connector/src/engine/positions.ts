@@ -102,7 +102,7 @@ export class Positions {
   readonly #state: StreamState;
   readonly #saved: Map<string, SavedParent>;
   readonly #tracks = new Map<string, Track>();
-  readonly #passedOver = new Set<string>();
+  readonly #passedOver = new Map<string, string | undefined>();
 
   constructor(source: Source, state: StreamState) {
     this.#source = source;
@@ -119,11 +119,17 @@ export class Positions {
     return [...this.#tracks.values()];
   }
 
+  /** The parents that this read has covered, or has had no need to. */
+  get coveredParentIds(): Set<string> {
+    const proven = this.tracks.filter(({ isProven }) => isProven).map(({ parentId }) => parentId);
+    return new Set([...proven, ...this.#passedOver.values()].filter((parentId) => parentId !== undefined));
+  }
+
   /** Whether a parent needs no request: an interrupted read has covered it, or its row is as it was at the last one. */
-  passesOver({ id, version }: Partition, ifUnchanged: boolean): boolean {
+  passesOver({ id, parentId, version }: Partition, ifUnchanged: boolean): boolean {
     const saved = this.#saved.get(id);
     if (!saved?.isDone && !(ifUnchanged && version !== undefined && saved?.version === version)) return false;
-    this.#passedOver.add(id);
+    this.#passedOver.set(id, parentId);
     return (this.hasUnvisited = true);
   }
 

@@ -31,6 +31,8 @@ interface Sifting {
   until?: Cursor;
   /** A further look is only for the rows that the scan has not met. */
   isLook?: boolean;
+  /** The rows that an earlier read has delivered are wanted again. */
+  keepsKnown?: boolean;
   /** The indexes of the rows to sift, the last not included. */
   from: number;
   to: number;
@@ -138,7 +140,7 @@ export class Seen {
     return !this.table && this.window.savedCount === 0;
   }
 
-  #sift(part: Part, batch: Rows, { floor, until, isLook, from, to }: Sifting, hashes: number[]): Sifted {
+  #sift(part: Part, batch: Rows, { floor, until, isLook, keepsKnown, from, to }: Sifting, hashes: number[]): Sifted {
     const { page, repeats } = batch;
     const { stream, scale } = this.#source;
     const rows: Row[] = [];
@@ -178,7 +180,7 @@ export class Seen {
       const status = this.table
         ? this.#inTable(part, row, key!, version, seen)
         : this.#inWindow(part, row, key, version, seen, isKept, cursor);
-      if (status === "known" || isOld) continue;
+      if ((status === "known" && !keepsKnown) || isOld) continue;
       rows.push(row);
       if (status === "changed" && !(seen! > this.#knownHighest!)) sifted.rewritten.push(index);
       if (isKept && key !== undefined)

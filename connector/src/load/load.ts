@@ -14,6 +14,7 @@ import { RowDigest } from "./digest.ts";
 import { loadDuckdb } from "./native.ts";
 import type { Source } from "./source.ts";
 import { discard, Spool } from "./spool.ts";
+import type { StrayScope } from "./strays.ts";
 import type { Others, TableWriter } from "./table-writer.ts";
 import { checkWidth } from "./typing/columns.ts";
 import type { Pins } from "./typing/pins.ts";
@@ -40,8 +41,7 @@ export class Load {
   /** Whether the source must be saved even if no row comes. */
   hasNewSource = false;
   hasStrays = false;
-  /** The strays that earlier runs of this read have left. */
-  among: ReadonlySet<string> | undefined;
+  strayScope: StrayScope = {};
   /** The context's signal, which a failed commit also aborts. */
   readonly signal: AbortSignal;
   private readonly failed = new AbortController();
@@ -54,6 +54,8 @@ export class Load {
   private readonly startedMs = performance.now();
   private open = { recordCount: 0, hasTombstones: false };
   private covered: Batch = { segments: [], recordCount: 0, hasTombstones: false };
+  /** Those since the last checkpoint, which still holds their tokens. */
+  private readonly parentsStartedOver: string[] = [];
   private state: SavedState | undefined;
   private dueMs = this.startedMs + FIRST_COMMIT_MS;
   private timer: NodeJS.Timeout | undefined;
@@ -85,13 +87,26 @@ export class Load {
 
   /** Every row follows again, so those that wait are dropped. */
   async startOver(others: Others): Promise<void> {
-    // A commit that is under way must not take its few rows for the whole.
-    await this.committing;
-    clearTimeout(this.timer);
+    await this.stopCommitting();
     discard([...this.covered.segments, ...this.spool.take()]);
     this.open = { recordCount: 0, hasTombstones: false };
     this.covered = { segments: [], ...this.open };
-    [this.timer, this.state, this.among, this.others] = [undefined, undefined, undefined, others];
+    [this.state, this.strayScope, this.others] = [undefined, {}, others];
+  }
+
+  /** Every row of one parent's feed follows again, so those of its stored rows that do not are to be deleted. */
+  async startParentOver(parentId: string): Promise<void> {
+    await this.stopCommitting();
+    if (this.others === "keep")
+      [this.others, this.strayScope] = ["delete", { among: { keys: new Set(), parentIds: new Set() } }];
+    this.parentsStartedOver.push(parentId);
+  }
+
+  /** A commit that is under way must not take its few rows for the whole. */
+  private async stopCommitting(): Promise<void> {
+    await this.committing;
+    clearTimeout(this.timer);
+    this.timer = undefined;
   }
 
   /** A slice at a time, so that a huge response is not copied whole, nor handed to DuckDB as one file. */
@@ -143,6 +158,7 @@ export class Load {
     covered.recordCount += open.recordCount;
     covered.hasTombstones ||= open.hasTombstones;
     this.open = { recordCount: 0, hasTombstones: false };
+    for (const parentId of this.parentsStartedOver.splice(0)) this.strayScope.among?.parentIds.add(parentId);
     this.state = state;
     this.schedule();
   }
@@ -166,7 +182,7 @@ export class Load {
 
   private commit(isComplete = false, digest?: string): Promise<void> {
     return this.job.useTarget(async () => {
-      const { covered, others, among, source, pins } = this;
+      const { covered, others, strayScope, source, pins } = this;
       this.covered = { segments: [], recordCount: 0, hasTombstones: false };
       const startMs = performance.now();
       this.hasStrays = await this.job.writer.commit({
@@ -174,7 +190,7 @@ export class Load {
         state: this.state!,
         others,
         isComplete,
-        among,
+        ...strayScope,
         digest,
         source,
         pins,
@@ -188,8 +204,7 @@ export class Load {
   /** Commits what the last checkpoint covers. Resolves to whether that replaced the table. */
   async finish(isComplete: boolean): Promise<boolean> {
     this.isFinishing = true;
-    clearTimeout(this.timer);
-    await this.committing;
+    await this.stopCommitting();
     if (this.failure) throw this.failure;
     for (const warning of this.pins.warnings) this.job.warn(warning);
     // A read that a quota cuts off would never be whole, so it keeps its place, and its strays wait in the state.

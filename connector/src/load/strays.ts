@@ -2,12 +2,14 @@
 import type { Stream } from "../config/settings.ts";
 import { KeyTable } from "../progress/key-table.ts";
 import { SavedKeys } from "../progress/saved-keys.ts";
-import { holdsKeys } from "../engine/columns.ts";
+import { holdsKeys, PARENT_ID } from "../engine/columns.ts";
 import type { SavedState } from "../engine/events.ts";
+import { parentIdOf } from "../engine/list-ends.ts";
 import { sealed, type StreamState } from "../engine/state.ts";
 import { streamError } from "../errors.ts";
+import { jsonToText } from "../records/values.ts";
 import { keptValue, keyColumns, sameKey, storedKeyOf, TOUCHED, type Change } from "./change.ts";
-import { quoteName } from "./sql.ts";
+import { quoteName, quoteText } from "./sql.ts";
 import type { StoredColumn } from "./typing/columns.ts";
 import { convert } from "./typing/convert.ts";
 import { JSON_TEXT } from "./typing/types.ts";
@@ -20,18 +22,41 @@ async function strayRows(change: Change): Promise<string> {
   const key = keyColumns(change.manifest);
   return `FROM ${await change.table!.rows(change.bench, storedKeyOf(change), change.workFolder)} stored
     ${change.key.length > 0 ? `ANTI JOIN ${TOUCHED} touched ON ${sameKey(change)}` : ""}
-    WHERE ${key.map((column) => `${keptValue(change, column)} IS NOT NULL`).join(" OR ")}`;
+    WHERE (${key.map((column) => `${keptValue(change, column)} IS NOT NULL`).join(" OR ")})`;
+}
+
+/** Which of the stored rows that a commit does not touch are strays, where that is not all of them. */
+export interface StrayScope {
+  /** What earlier runs of the same read have left, and the parents whose rows this run reads anew. */
+  among?: { keys: ReadonlySet<string>; parentIds: Set<string> };
+  /** Once the read is complete: the parents that it has covered. It says nothing of the others' rows. */
+  covered?: ReadonlySet<string>;
+}
+
+/** A column that also holds text spells the id 3 as "3". */
+function idText(key: string): string {
+  return jsonToText(parentIdOf(key)) ?? "";
 }
 
 /** The strays' keys, as a `KeyTable` spells them. */
-export async function strayKeys(change: Change): Promise<string[]> {
+export async function strayKeys(change: Change, { among, covered }: StrayScope): Promise<string[]> {
   const key = keyColumns(change.manifest);
   if (!change.kept || key.length === 0) return [];
   const parts = key.map((column) => `CAST(${convert(keptValue(change, column), column.type, JSON_TEXT)} AS VARCHAR)`);
+  const reread = new Set(Array.from(among?.parentIds ?? [], idText));
+  // A child table may hold far more keys than the limit, of which a few parents' are wanted.
+  const wanted = among && key[0]!.field === PARENT_ID && new Set([...reread, ...Array.from(among.keys, idText)]);
+  const filter = wanted
+    ? `AND CAST(${parts[0]} AS JSON) ->> '$' IN (${["NULL", ...Array.from(wanted, quoteText)].join(", ")})`
+    : "";
   const rows = await change.bench.rows(`
     SELECT concat_ws(chr(9), ${parts.map((part) => `coalesce(${part}, 'null')`).join(", ")})
-    ${await strayRows(change)} LIMIT ${KEY_LIMIT + 1}`);
-  return rows.map(([text]) => String(text).replaceAll(/[\r\n]/g, ""));
+    ${await strayRows(change)} ${filter} LIMIT ${KEY_LIMIT + 1}`);
+  const judged = covered && new Set(Array.from(covered, idText));
+  return rows
+    .map(([text]) => String(text).replaceAll(/[\r\n]/g, ""))
+    .filter((text) => !among || among.keys.has(text) || (reread.size > 0 && reread.has(idText(text))))
+    .filter((text) => judged?.has(idText(text)) ?? true);
 }
 
 /** A state that knows the keys and is due for a scan, which then judges them with all of its safeguards. */

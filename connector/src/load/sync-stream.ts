@@ -21,13 +21,13 @@ interface StreamJob extends LoadJob {
 
 /** For a read from the start, whose state knows nothing of the stored rows. */
 function othersAfterWholeRead({ stream }: StreamJob, { isMixed }: Source): Others {
-  const { deletes, incremental, parent } = stream;
+  const { deletes, incremental } = stream;
   const { key, cursor } = streamColumns(stream);
   const seesEveryRow = !isMixed && !isBounded(stream);
   if (key.length === 0 || cursor === undefined) return seesEveryRow ? "replace" : "replace if none is lost";
   if (!seesEveryRow) return "keep";
   if (deletes.type === "reconcile") return deletes.withinMs === undefined ? "scan for" : "keep";
-  return deletes.type === "marker" && incremental.type === "token" && !parent ? "delete" : "keep";
+  return deletes.type === "marker" && incremental.type === "token" ? "delete" : "keep";
 }
 
 /** Whether a range can be asked for, and its rows merged with the stored ones. */
@@ -104,14 +104,24 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
   const left = takeStrays(stream, state);
   const isMidway = left.strays !== undefined && afterWholeRead === "delete";
   const load = new Load(job, source, isWholeRead || isMidway ? afterWholeRead : "keep");
-  load.among = left.strays;
+  if (left.strays) load.strayScope.among = { keys: left.strays, parentIds: new Set() };
   load.hasNewSource = isNewQuestion || (isOurs && job.moved && stored.source?.origin !== source.origin);
-  const request: ReadRequest = { stream, state: left.state, keyLimit: KEY_LIMIT, checkpointsKeys: true, fullRefresh };
+  const request: ReadRequest = {
+    stream,
+    state: left.state,
+    keyLimit: KEY_LIMIT,
+    checkpointsKeys: true,
+    fullRefresh,
+    findsStrays: afterWholeRead === "delete" && stream.parent !== undefined,
+  };
   try {
     for await (const event of readStream({ ...context, signal: load.signal }, request)) {
       if (event.kind === "records") load.add(event.records, event.total);
-      else if (event.kind === "checkpoint") load.checkpoint(event.state);
-      else if (exists) await load.startOver(afterWholeRead);
+      else if (event.kind === "checkpoint") {
+        load.checkpoint(event.state);
+        if (afterWholeRead === "delete") load.strayScope.covered = event.parentIds;
+      } else if (exists && event.parentId === undefined) await load.startOver(afterWholeRead);
+      else if (exists && afterWholeRead === "delete") await load.startParentOver(event.parentId!);
       await load.giveWay();
     }
   } catch (error) {

@@ -12,7 +12,7 @@ import { MANIFEST_VERSION, TEXT_TIMES_VERSION, type Manifest } from "./manifest.
 import type { Source } from "./source.ts";
 import { copyOf } from "./spool.ts";
 import type { Status } from "./status.ts";
-import { refuseLosses, refuseMassDelete, stateWithKeys, strayKeys } from "./strays.ts";
+import { refuseLosses, refuseMassDelete, stateWithKeys, strayKeys, type StrayScope } from "./strays.ts";
 import { overtaken, type Target } from "./target.ts";
 import { readState, stateText, type StoredTable } from "./stored-table.ts";
 import { chooseTable, currentColumns, openTable } from "./tables.ts";
@@ -28,13 +28,11 @@ import type { Workbench } from "./workbench.ts";
  */
 export type Others = "keep" | "replace" | "replace if none is lost" | "delete" | "scan for";
 
-interface Commit extends Batch {
+interface Commit extends Batch, StrayScope {
   state: SavedState;
   others: Others;
   /** The read has come to its end. */
   isComplete: boolean;
-  /** Only these can still be strays, since earlier runs of the same read have delivered the others. */
-  among?: ReadonlySet<string>;
   digest?: string;
   source: Source;
   pins: Pins;
@@ -145,8 +143,7 @@ export class TableWriter {
         mayLoseRows = false;
       }
       const change = await this.plan(commit, bench, table, stored, target.storesJson);
-      const untouched = commit.others === "scan for" || commit.others === "delete" ? await strayKeys(change) : [];
-      const strays = untouched.filter((key) => commit.among?.has(key) ?? true);
+      const strays = commit.others === "scan for" || commit.others === "delete" ? await strayKeys(change, commit) : [];
       if (commit.others === "delete" && commit.isComplete) refuseMassDelete(stream, strays.length, tally.total);
       const state = strays.length > 0 ? stateWithKeys(stream, commit.state, strays) : commit.state;
       if (strays.length > 0) Object.assign(change, stateText(state));
