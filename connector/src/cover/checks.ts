@@ -10,9 +10,14 @@ import type { Bookmark, Check } from "./coverage.ts";
 const MOST_PAGES_OF_SHIFT = 3;
 
 /** How many rows further on a page's rows now stand, up to `most`. `undefined` if they are not there as they were. */
-async function shiftOf(query: Query, { place, count, signature }: Check, most: number): Promise<number | undefined> {
+async function shiftOf(
+  query: Query,
+  { count, signature }: Check,
+  first: Page | undefined,
+  most: number,
+): Promise<number | undefined> {
   const marks: number[] = [];
-  let page: Page | undefined = await tryPage(query, place);
+  let page = first;
   for (let shift = 0; page; page = page.end ? undefined : await tryPage(query, placeAfter(page))) {
     marks.push(...Array.from(page.marks));
     for (; shift <= most && shift + count <= marks.length; shift++)
@@ -25,7 +30,7 @@ async function shiftOf(query: Query, { place, count, signature }: Check, most: n
 export async function passesChecks(query: Query, reached: NonNullable<Bookmark["reached"]>): Promise<boolean> {
   const { facts, stream } = query.source;
   const { checks, front } = reached;
-  let added: Promise<number | undefined> | undefined;
+  let added: number | undefined;
   const shifts = new Set<number>();
   for (const check of checks) {
     const { place, count, signature } = check;
@@ -37,10 +42,15 @@ export async function passesChecks(query: Query, reached: NonNullable<Bookmark["
     if (isSame) shifts.add(0);
     else if (!front || count === 0 || facts.hidesRows) return false;
     else {
-      const shift = await (added ??= shiftOf(query, front, MOST_PAGES_OF_SHIFT * facts.pageSize));
-      if (!shift || (place.index > 0 && (await shiftOf(query, check, shift)) !== shift)) return false;
+      added ??= await shiftOf(
+        query,
+        front,
+        place.index === 0 ? page : await tryPage(query, front.place),
+        MOST_PAGES_OF_SHIFT * facts.pageSize,
+      );
+      if (!added || (place.index > 0 && (await shiftOf(query, check, page, added)) !== added)) return false;
       // Tokens that mark a row shift the first page alone.
-      if (place.index > 0 || isCounted(stream.pagination) || checks.length === 1) shifts.add(shift);
+      if (place.index > 0 || isCounted(stream.pagination) || checks.length === 1) shifts.add(added);
     }
   }
   return shifts.size <= 1;

@@ -42,7 +42,8 @@ async function* recutPages({ query }: Reading, origin: Trace): AsyncGenerator<Pa
   const followsLinks = type === "link" || type === "auto";
   if (type !== "offset" && (!askedSize(stream) || (followsLinks && index > 0))) return;
   let place: Place = { index, offset, via };
-  if (type === "offset") place = { index: index + 1, offset: offset + Math.min(size, origin.count - 1) };
+  if (type === "offset")
+    place = { index: index + 1, offset: placeAfter(origin).offset - origin.count + Math.min(size, origin.count - 1) };
   if (type === "page") place = { index: Math.floor((index * facts.pageSize) / size), offset };
   while (query.source.requestsLeft > 0) {
     const isResized = type !== "offset" && !(followsLinks && place.via);
