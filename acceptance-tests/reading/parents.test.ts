@@ -301,3 +301,15 @@ test("the children of parents that new ones push past a silent cap get no tombst
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 103));
 });
+
+test("more children than the state has hashes for, each parent's on one page, do not come again", async () => {
+  const shop = await connect(
+    (request) => ({
+      json: { data: request.url.pathname === "/orders" ? orders(20) : list(orders(901), request).json.data },
+    }),
+    [{ pagination: UNPAGED }, { ...REFUNDS, pagination: { ...PAGES, size: 1000 } }],
+  );
+  await shop.sync();
+  expect(shop.rows()).toHaveLength(18_020);
+  for (const _ of [1, 2]) expect((await shop.sync()).records).toHaveLength(0);
+});

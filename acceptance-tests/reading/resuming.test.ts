@@ -12,8 +12,10 @@ import {
   list,
   OFFSETS,
   orders,
+  PAGES,
   range,
   UNFILTERED,
+  UNPAGED,
 } from "../support/shop.ts";
 
 describe("when the process dies", () => {
@@ -44,6 +46,48 @@ describe("when the process dies", () => {
     expect(new Set([...committed, ...resumed]).size).toBe(50_000);
     expect(committed.length + resumed.length).toBe(50_000);
     expect(served).toBeLessThan(resumed.length * 1.25);
+  });
+
+  /** The state and the rows of a read up to its first checkpoint of the last stream that follows so many rows. */
+  async function upToCheckpoint(shop: Awaited<ReturnType<typeof connect>>, rowCount: number) {
+    const { name } = shop.config.streams.at(-1);
+    let count = 0;
+    for (const { record, state } of (await shop.sync()).messages) {
+      if (record?.stream === name) count += 1;
+      if (state?.stream.stream_descriptor.name === name && count >= rowCount) return { count, state: [state] };
+    }
+    return expect.unreachable("No such checkpoint came.");
+  }
+
+  test("the first checkpoint of large pages is proven, so a delete behind it repeats no more than a page", async () => {
+    const rows = orders(32_000, 60);
+    const shop = await connect((request) => ({ json: { data: list(rows, request).json.data } }), {
+      incremental: ASCENDING,
+      pagination: { ...PAGES, size: 500 },
+    });
+    const { count, state } = await upToCheckpoint(shop, 1);
+    rows.splice(100, 1);
+    shop.state = state;
+    expect(count + (await shop.sync()).records.length).toBeLessThanOrEqual(32_500);
+  });
+
+  test("a checkpoint covers most of what parents that are read side by side have delivered", async () => {
+    const shop = await connect(
+      (request) => ({ json: { data: request.url.pathname === "/orders" ? orders(3) : ascendingList(9001, request) } }),
+      [
+        { pagination: UNPAGED },
+        {
+          name: "refunds",
+          path: "/orders/{{parent.id}}?since={{cursor}}",
+          parent: { stream: "orders" },
+          incremental: ASCENDING,
+          pagination: { ...OFFSETS, size: 250 },
+        },
+      ],
+    );
+    const { count, state } = await upToCheckpoint(shop, 15_000);
+    shop.state = state;
+    expect(count + (await shop.sync()).records.length).toBeLessThanOrEqual(3 * (9001 + 2500));
   });
 
   test("a slow ascending stream checkpoints within ten seconds", async () => {

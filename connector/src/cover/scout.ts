@@ -231,6 +231,9 @@ export class Scout implements Lookahead {
     // Only an early total is that of the start. Offsets want a witness one page later, once an overlap has failed.
     if (byTotal !== undefined && next.index <= 2)
       source.pagesForeseen = Math.max(source.pagesForeseen, Math.min(byTotal, low));
+    // In a list that ascends, no new row lands before old ones, so the pages up to those were there at the start.
+    if (source.order === "ascending" && source.isTimed && found.highest! < source.settledMs)
+      source.pagesForeseen = Math.max(source.pagesForeseen, low);
     this.#hasFreshWitness ||= source.isTimed && !isRacing && !source.clock.isOld(found.cursors[0]);
     this.witnesses.push(...(await this.#olderWitness(guess, next, found, walked)), found);
     this.#watched = { from: next.index > this.#watched.to ? next.index : this.#watched.from, to: found.place.index };

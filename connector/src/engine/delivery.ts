@@ -126,7 +126,8 @@ export class Delivery {
       throw new OrderRefuted();
     }
     maker.requireKeys(page.rows, page.leftOut);
-    if (isWalked && page.count > 0) track.pagesWithRows += 1;
+    if (isWalked && page.count > 0)
+      [track.pagesWithRows, track.rowCount] = [track.pagesWithRows + 1, track.rowCount + page.rows.length];
     const sifting = { floor, until, isLook, keepsKnown: this.#request.findsStrays && query.token === undefined };
     // A checkpoint of many parents is large, so it must be worth its size.
     const spacing = this.#request.checkpointEveryRows ?? Math.max(CHECKPOINT_ROWS, positions.size);

@@ -14,6 +14,8 @@ import type { StreamState } from "./state.ts";
 
 const TOMBSTONES_A_BATCH = 5000;
 const MOST_PAGES_TO_CATCH_UP = 3;
+/** Parents are read side by side, and a checkpoint would find each of them in its first stretch if that were as long. */
+const CHILD_STRETCH_ROWS = CHECKPOINT_ROWS / 5;
 
 export class IncrementalRead {
   readonly #source: Source;
@@ -97,6 +99,7 @@ export class IncrementalRead {
     const track = positions.trackOf(partition);
     const { stretchPages } = saved.resume ?? {};
     const bookmark = track.resume?.bookmark;
+    const sharesCheckpoints = source.stream.parent !== undefined && source.order === "ascending";
     const isAtStake = (): boolean => {
       if (!track.frontier) return track.pendingToken !== track.token;
       return track.finalFloor !== undefined && !(track.finalFloor <= track.floor!);
@@ -111,7 +114,7 @@ export class IncrementalRead {
       bookmark: bookmark === undefined ? undefined : unpackBookmark(source, bookmark),
       holdsKeys: seen.table !== undefined,
       keepsPlace: !source.stream.parent || stretchPages !== undefined,
-      stretchRows: this.#request.checkpointEveryRows ?? CHECKPOINT_ROWS,
+      stretchRows: this.#request.checkpointEveryRows ?? (sharesCheckpoints ? CHILD_STRETCH_ROWS : CHECKPOINT_ROWS),
       stretchPages,
       hasNews: () => track.hasNews,
       owesProof: (isLonePage) => {
@@ -123,7 +126,7 @@ export class IncrementalRead {
           return (
             track.hasNews &&
             (partition.parentId === undefined ||
-              (track.floor !== source.scale?.start && isAtStake()) ||
+              (isAtStake() && (track.floor !== source.scale?.start || !this.#ledger.postpone(track))) ||
               source.stream.incremental.type === "token")
           );
         return track.hasNews || isAtStake();

@@ -6,7 +6,7 @@ import type { Source } from "../pages/source.ts";
 import { packHashes } from "../records/hash.ts";
 import type { ReadRequest } from "./events.ts";
 import { parentsFingerprintOf } from "./fingerprint.ts";
-import { Positions } from "./positions.ts";
+import { Positions, type Track } from "./positions.ts";
 import { RecordMaker } from "./records.ts";
 import { placeIn, stretchPagesAfter } from "./resume.ts";
 import { Seen, WINDOW_ROWS } from "./seen.ts";
@@ -15,6 +15,8 @@ import { emptyState, sealed, type Resume, type StreamState } from "./state.ts";
 /** Past this many parents, each takes the room of a row hash, to stay under 1 MB. */
 const PARENTS_WITH_ROOM = 33_000;
 const FEWEST_WINDOW_ROWS = 3000;
+/** The rest of the window is for the newest rows of the parents that are proven. */
+const POSTPONED_SHARE = 0.75;
 /** The other facts are cheap to find out again, or may have been mended since. */
 const LASTING_FACTS = [
   "pageSize",
@@ -54,6 +56,7 @@ export class Ledger {
   readonly #source: Source;
   readonly #windowRows: number;
   readonly #beganMs = Date.now();
+  #postponedRows = 0;
 
   constructor(source: Source, saved: StreamState, { keyLimit, windowRows = WINDOW_ROWS }: ReadRequest) {
     const { stream, scale, clock } = source;
@@ -99,6 +102,14 @@ export class Ledger {
   /** Whether a known key that this read does not meet is missing from the list. */
   get meetsEveryRow(): boolean {
     return this.isScan || this.#source.stream.incremental.type === "snapshot";
+  }
+
+  /** Leaves the proof of a parent's lone page to the next sync, if the state has room for its rows until then. */
+  postpone(track: Track): boolean {
+    if (this.seen.table || track.isPostponed) return true;
+    track.isPostponed = this.#postponedRows + track.rowCount <= this.#windowRows * POSTPONED_SHARE;
+    if (track.isPostponed) this.#postponedRows += track.rowCount;
+    return track.isPostponed;
   }
 
   /** Without deletes, a row that is gone need not be remembered. One that was only missed arrives once more. */
@@ -191,7 +202,7 @@ export class Ledger {
     this.seen.catchUp();
     const capacity = Math.min(
       this.#windowRows,
-      Math.max(FEWEST_WINDOW_ROWS, WINDOW_ROWS - (positions.size - PARENTS_WITH_ROOM)),
+      Math.max(FEWEST_WINDOW_ROWS + this.#postponedRows, WINDOW_ROWS - (positions.size - PARENTS_WITH_ROOM)),
     );
     // A read is not proven if it had no news or was left early, so it may have missed a row whose hash must stay.
     const hasNews = positions.tracks.some((track) => track.hasNews);

@@ -30,7 +30,10 @@ export class Track implements Part {
   /** The latest token, which counts only once the read is complete. Empty if rows have come without one. */
   pendingToken: string | undefined;
   pagesWithRows = 0;
+  rowCount = 0;
   hasNews = false;
+  /** Its lone page is left for the next sync to prove. */
+  isPostponed = false;
   isComplete = false;
   isProven = false;
   /** The walk was left where new rows began, on the strength of the order that the others came in. */

@@ -35,7 +35,7 @@ export class Source {
   readonly expectsCap: boolean;
   /** Every request of this read, and those among them that a plain client would have needed too. */
   readonly requests = { all: 0, plain: 0 };
-  /** How many pages a list had when it was opened, by a total that its last page has borne out. */
+  /** How many pages a list had when it was opened, as far as a page that was read ahead bears that out. */
   pagesForeseen = 0;
   /** Where responses show their total. It is null once a response with rows has shown none. */
   totalAt: string | null | undefined;

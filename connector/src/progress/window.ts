@@ -9,6 +9,8 @@ export interface WindowPart {
   lowestKept(): Cursor | undefined;
   /** The highest cursor whose hash was given up for lack of room. */
   forgottenThrough?: Cursor;
+  /** Its floor cannot pass rows that are forgotten, so those of the others go first. */
+  readonly isPostponed?: boolean;
 }
 
 interface Entry {
@@ -111,7 +113,10 @@ export class Window {
       return lowest === undefined || entry.cursor >= lowest;
     });
     if (kept.length > capacity) {
-      kept.sort(([, a], [, b]) => compare(a.cursor, b.cursor));
+      kept.sort(
+        ([, a], [, b]) =>
+          Number(a.part.isPostponed === true) - Number(b.part.isPostponed === true) || compare(a.cursor, b.cursor),
+      );
       for (const [, entry] of kept.splice(0, kept.length - capacity)) {
         entry.part.forgottenThrough = higher(entry.part.forgottenThrough, entry.cursor);
       }
