@@ -1,5 +1,7 @@
+import type { ChildProcess } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { scratchFolder, withFiles } from "./support/highwater.ts";
 import { serve } from "./support/server.ts";
@@ -8,12 +10,14 @@ import { serve } from "./support/server.ts";
 async function rotatingApi(env: Record<string, string> = {}) {
   let issued = 0;
   let access = "";
-  const { url } = await serve(({ url: { pathname }, body, headers }) => {
+  let child: ChildProcess | undefined;
+  const { url } = await serve(async ({ url: { pathname }, body, headers }) => {
     if (pathname !== "/token")
       return headers.authorization === `Bearer ${access}` ? { json: [{ id: 1 }] } : { status: 401 };
     if (new URLSearchParams(body).get("refresh_token") !== `refresh-${issued}`)
       return { status: 400, json: { error: "invalid_grant" } };
     access = `access-${++issued}`;
+    if (child?.kill("SIGTERM")) await sleep(200);
     return { json: { access_token: access, refresh_token: `refresh-${issued}` } };
   });
   const auth = {
@@ -35,7 +39,13 @@ async function rotatingApi(env: Record<string, string> = {}) {
     expect([result.code, result.stdout]).toEqual([0, expect.not.stringContaining("invalid_grant")]);
     return () => result.ofType("CONTROL").at(-1).control.connectorConfig.config;
   }
-  return { run, folder, reset: () => (issued = 0) };
+  /** Gets SIGTERM once the server has replaced the token, and before its answer. */
+  async function stop(command: string) {
+    const options = { cwd: folder, env: { XDG_STATE_HOME: folder }, onSpawn: (it: ChildProcess) => (child = it) };
+    expect((await withFiles([command], { config: written }, options)).code).not.toBe(0);
+    child = undefined;
+  }
+  return { run, stop, folder, reset: () => (issued = 0) };
 }
 
 test("a config keeps working from command to command when nothing stores CONTROL messages", async () => {
@@ -43,6 +53,12 @@ test("a config keeps working from command to command when nothing stores CONTROL
   const { run } = await rotatingApi({ ELECTRON_RUN_AS_NODE: "1" });
   for (const command of ["check", "sync", "read", "discover"]) await run(command);
   expect((await run("read"))().auth.refresh_token).toBe("refresh-5");
+});
+
+test.each(["read", "sync"])("SIGTERM lets %s save the token that is being rotated", async (command) => {
+  const { run, stop } = await rotatingApi();
+  await stop(command);
+  expect((await run("read"))().auth.refresh_token).toBe("refresh-2");
 });
 
 test("a runner that stores CONTROL messages may miss one", async () => {

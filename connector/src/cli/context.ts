@@ -17,7 +17,8 @@ export function openContext(
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   const stop = (name: string): void => {
-    for (const other of STOP_SIGNALS) process.off(other, stop);
+    // The lock library ends the process at once if it finds no other listener for the signal that is being handled.
+    setImmediate(() => STOP_SIGNALS.forEach((other) => process.off(other, stop)));
     controller.abort(new ConnectorError("transient_error", `Stopped by ${name}.`));
   };
   for (const name of STOP_SIGNALS) process.on(name, stop);
