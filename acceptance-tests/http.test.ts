@@ -229,7 +229,9 @@ describe("a wait that the server asks for", () => {
   const later = skewed + 90_000;
   const spent = { date, "x-ratelimit-remaining": "0" };
 
-  test.each<[string, number, Record<string, string>]>([
+  test.each<[string, number, Record<string, string>, object?]>([
+    ["milliseconds", 429, { "retry-after-ms": "90000" }],
+    ["the body", 429, {}, { ok: false, parameters: { retry_after: 90 } }],
     ["decimal seconds", 429, { "retry-after": "89.999" }],
     ["a date on the server's clock", 429, { date, "retry-after": new Date(later).toUTCString() }],
     ["Retry-After on a 503", 503, { "retry-after": "90" }],
@@ -239,8 +241,8 @@ describe("a wait that the server asks for", () => {
     ["an ISO time", 429, { date, "x-ratelimit-reset": "2020-01-01T00:01:30Z" }],
     ["seconds to the reset", 429, { "ratelimit-remaining": "0", "ratelimit-reset": "90" }],
     ["the RateLimit header", 429, { ratelimit: '"default";r=0;t=90' }],
-  ])("is read from %s, and refused at once past max_wait", async (_, status, headers) => {
-    const { server, send } = await setUp(() => ({ status, headers }), { max_wait: "1m" });
+  ])("is read from %s, and refused at once past max_wait", async (...[, status, headers, json]) => {
+    const { server, send } = await setUp(() => ({ status, headers, json }), { max_wait: "1m" });
     const error = await failureOf(send());
     expect(error).toMatchObject({ failureType: "transient_error", status });
     expect(error.message).toMatch(/wait of 1.5m.*max_wait/);

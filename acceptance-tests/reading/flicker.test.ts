@@ -175,3 +175,10 @@ test("a URL that is signed anew each second is named in a warning", async () => 
   await sleep(1000);
   expect(warnings(first) + warnings(await shop.sync())).toContain('{"name": "file", "action": "ignore_changes"}');
 });
+
+test("a field that flickers inside an object which is keyed by ids is named with a wildcard", async () => {
+  const render = (row: any) => ({ ...row, files: { [`f${row.id}`]: { url: crypto.randomUUID() } } });
+  const shop = await connectPaged(orders(25), "page numbers", { render }, { deletes: EVERY_SYNC });
+  const said = warnings(await shop.sync()) + warnings(await shop.sync());
+  expect(said).toContain('Add {"name": "files.*.url", "action": "ignore_changes"} to');
+});

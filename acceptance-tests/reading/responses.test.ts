@@ -116,6 +116,8 @@ describe("a later page is not taken for the end", () => {
     ["an empty list with an error code", { json: { data: [], code: 500 } }],
     ["an empty list with an error message", { json: { data: [], status: "OVER_LIMIT", error_message: "Slow down." } }],
     ["an empty list with an error under meta", { json: { data: [], meta: { error: "timeout" } } }],
+    ["an empty list from a search that timed out", { json: { data: [], timed_out: true } }],
+    ["an empty list with a word for failure", { json: { data: [], status: "0", message: "NOTOK" } }],
     ["a row beside errors", { json: { data: orders(1), errors: [{ message: "partial" }] } }],
     ["a flag for more but no token", { json: { data: orders(1), has_more: true } }],
   ])("when it brings %s", async (_, reply) => {

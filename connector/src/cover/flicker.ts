@@ -1,4 +1,5 @@
 // A field flickers if it changes on every request, as a signed URL does. Comparing two responses finds its name.
+import { WILDCARD } from "../config/location.ts";
 import { tryPage } from "../pages/fetch.ts";
 import { FIRST, isScroll, type Page } from "../pages/page.ts";
 import { queryFor, type Query } from "../pages/query.ts";
@@ -42,11 +43,24 @@ export function areAlike({ source }: Query, a: Row, b: Row): boolean {
   return identity.version(a) === identity.version(b) || changedLocations(a, b).every(isMoot);
 }
 
+/** An object that is keyed by ids gives each row a location of its own, for all of which a wildcard must stand. */
+function withWildcards(locations: string[]): string[] {
+  const widenings = (location: string): string[] => {
+    const parts = location.split(".");
+    return parts.slice(1, -1).map((_, at) => parts.with(at + 1, WILDCARD).join("."));
+  };
+  const all = locations.flatMap(widenings);
+  const isShared = (wide: string): boolean => all.filter((other) => other === wide).length > MOST_FIELDS_NAMED;
+  return [...new Set(locations.map((location) => widenings(location).find(isShared) ?? location))];
+}
+
 function report({ source }: Query, pairs: [Row, Row][], locations: string[]): void {
   const { stream, identity } = source;
   source.learn({ flickers: true });
   for (const location of locations) source.flickering.add(location);
-  const names = locations.filter((name) => !stream.ignoredChanges.includes(name)).slice(0, MOST_FIELDS_NAMED);
+  const names = withWildcards(locations)
+    .filter((name) => !stream.ignoredChanges.includes(name))
+    .slice(0, MOST_FIELDS_NAMED);
   const isDeliveredAnyway = stream.incremental.type === "none" && identity.isKeyed;
   if (isDeliveredAnyway || names.length === 0 || pairs.every(([a, b]) => identity.version(a) === identity.version(b)))
     return;

@@ -12,6 +12,8 @@ const ABOUT_RESPONSE =
   /meta|pagin|page_?info|cursor|header|summary|^(.*:)?(pages?|_?links?|status|request|query|params|info|extensions|title|subtitle|category|author|contributor|owner|image|generator|rights)$/i;
 
 const ERROR_FIELD = /^((meta|status|header|result)\.)?err(ors?)?_?(code|no|msg|message|description)?$/i;
+const CUT_OFF_FLAG = /^timed_?out$/i;
+const FAILURE_WORD = /^(not ?ok|error|fail(ed|ure)?)\W*$/i;
 const ALL_WELL = /^(0+|20\d|(ok|success(ful)?|none|null|false|no[ _]?errors?)\W*)$/i;
 
 export function isObject(value: unknown): value is Record<string, unknown> {
@@ -47,7 +49,9 @@ export function isPlainError(value: unknown): boolean {
 
 export function reportsError(envelope: unknown): boolean {
   const namesError = ({ location, value }: Entry): boolean => ERROR_FIELD.test(location) && holdsError(value);
-  return isPlainError(envelope) || entriesOf(envelope).some(namesError);
+  const saysFailure = ({ location, value }: Entry): boolean =>
+    value === true ? CUT_OFF_FLAG.test(location) : location === "message" && FAILURE_WORD.test(String(value));
+  return isPlainError(envelope) || entriesOf(envelope).some((entry) => namesError(entry) || saysFailure(entry));
 }
 
 /** Whether a name is one that APIs use for facts about a response or a feed, and not for its rows. */

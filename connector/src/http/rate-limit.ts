@@ -9,6 +9,7 @@ const REMAINING_HEADERS = ["x-ratelimit-remaining", "ratelimit-remaining", "x-ra
 const RESET_HEADERS = ["x-ratelimit-reset-after", "x-ratelimit-reset", "ratelimit-reset", "x-rate-limit-reset"];
 const RATE_LIMIT_WORDS =
   /rate.?limit.{0,20}(exceeded|reached)|(exceeded|hit).{0,30}rate.?limit|request_limit_exceeded|too many (requests|simultaneous|concurrent)|rate.?limited/i;
+const BYTES_SEARCHED = 2048;
 const NUMBER = /^\d+(\.\d+)?$/;
 /** September 2001: no server asks for a wait of this many seconds. */
 const EARLIEST_EPOCH_SECONDS = 1e9;
@@ -44,7 +45,13 @@ function msUntil(text: string | undefined, headers: Headers): number | undefined
 }
 
 export function retryAfterMs(headers: Headers): number | undefined {
-  return msUntil(headers["retry-after"], headers);
+  const inMs = headers["retry-after-ms"] ?? "";
+  return msUntil(headers["retry-after"], headers) ?? (NUMBER.test(inMs) ? Number(inMs) : undefined);
+}
+
+/** Telegram and others state the wait in the body. */
+function waitInBodyMs({ body, headers }: ApiResponse): number | undefined {
+  return msUntil(/"retry_?after"\s*:\s*"?([\d.]+)/i.exec(body.toString("utf8", 0, BYTES_SEARCHED))?.[1], headers);
 }
 
 /** The IETF drafts write `limit=9, remaining=0, reset=5` up to the 7th, and then a list of `"name";r=0;t=5`. */
@@ -70,7 +77,7 @@ export function readQuota(headers: Headers): Quota | undefined {
 export function isRateLimit({ status, headers, body }: ApiResponse): boolean {
   if (status !== 403) return status === 429;
   if (headers["retry-after"] !== undefined || readQuota(headers)?.remaining === 0) return true;
-  return RATE_LIMIT_WORDS.test(body.toString("utf8", 0, 2048));
+  return RATE_LIMIT_WORDS.test(body.toString("utf8", 0, BYTES_SEARCHED));
 }
 
 export function isTransient(response: ApiResponse): boolean {
@@ -87,6 +94,6 @@ export function faultOf(response: ApiResponse, reason: string): TransientFault {
   // While requests remain, the reset time belongs to a limit other than the one that was hit.
   const resetApplies = rateLimited && !readQuota(headers)?.remaining;
   const resetInMs = readQuota(headers)?.resetInMs ?? msUntil(firstOf(headers, RESET_HEADERS), headers);
-  const waitMs = retryAfterMs(headers) ?? (resetApplies ? resetInMs : undefined);
+  const waitMs = retryAfterMs(headers) ?? (resetApplies ? (resetInMs ?? waitInBodyMs(response)) : undefined);
   return new TransientFault(reason, { status, rateLimited, waitMs });
 }
