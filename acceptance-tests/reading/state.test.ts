@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { read, withFiles } from "../support/highwater.ts";
 import type { SeenRequest } from "../support/server.ts";
-import { at, BY_TIME, connect, ids, list, OFFSETS, orders, range } from "../support/shop.ts";
+import { at, BY_TIME, connect, EVERY_SYNC, ids, list, OFFSETS, orders, range } from "../support/shop.ts";
 
 describe("a saved state", () => {
   const filtered = (request: SeenRequest) => list(orders(25), request);
@@ -42,6 +42,33 @@ describe("a saved state", () => {
     Object.assign(shop.config.streams[0], change);
     const run = await shop.sync();
     expect(ids(run)).toEqual(range(1, 25));
+    expect(run.logs.join("\n")).toMatch(/state/i);
+  });
+
+  test.each([
+    [
+      "account",
+      { type: "basic", username: "accounts", password: "hush-hush" },
+      "",
+      (config: any) => (config.auth.username = "support"),
+    ],
+    [
+      "filter named token",
+      { type: "bearer", token: "hush-hush" },
+      "&token=USDC",
+      (config: any) => (config.streams[0].path += ",WETH"),
+    ],
+  ])("of another %s leads to an announced re-read, and deletes nothing", async (_, auth, filter, edit) => {
+    const rows = orders(25);
+    const stream = { path: `/orders?since={{cursor}}${filter}`, deletes: EVERY_SYNC };
+    const shop = await connect((request) => list(rows, request), stream, { auth: { ...auth } });
+    await shop.sync();
+    shop.config.auth[auth.token ? "token" : "password"] = "another-secret";
+    expect(ids(await shop.sync())).toEqual([]);
+    edit(shop.config);
+    rows.shift();
+    const run = await shop.sync();
+    expect(ids(run)).toEqual(range(2, 25));
     expect(run.logs.join("\n")).toMatch(/state/i);
   });
 

@@ -4,6 +4,7 @@ import { durationMs } from "./duration.ts";
 import { resolveHeaders } from "./headers.ts";
 import { hiddenNames } from "./hidden-values.ts";
 import { under, type Complain } from "./problems.ts";
+import { viewpointOf } from "./viewpoint.ts";
 import { resolveAuth, resolveSecretHeader } from "./resolve-auth.ts";
 import { checkColumnUses } from "./resolve-columns.ts";
 import { resolveStream } from "./resolve-stream.ts";
@@ -78,6 +79,7 @@ export function resolveSettings(config: Config, secrets: Secrets, complain: Comp
   const streams = config.streams.map((stream, index) =>
     resolveStream(stream, { base, headers, secrets, hashKey: config.hash_key }, under(complain, "streams", index)),
   );
+  for (const stream of streams) stream.viewpoint = viewpointOf(auth, stream.url);
   linkParents(config, streams, under(complain, "streams"));
   for (const [index, stream] of streams.entries()) {
     checkMovingRange(lineFrom(stream), under(complain, "streams", index));

@@ -142,6 +142,8 @@ export interface Stream {
   parent?: Parent;
   rules: { when: Condition; action: RuleAction }[];
   maxResults?: number;
+  /** The values that are kept secret, and yet may choose the rows. */
+  viewpoint?: string;
   conditionalRequests: boolean;
 }
 

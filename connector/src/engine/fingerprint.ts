@@ -76,8 +76,22 @@ export function fingerprintOf(stream: Stream): string {
   return hashText(JSON.stringify([...identityOf(stream), ...additionsOf(stream)])).toString(36);
 }
 
+/** So short that no secret could be worked out from it. */
+export function viewpointHashOf({ viewpoint }: Stream): string | undefined {
+  return viewpoint && (hashText(viewpoint) % 36 ** 4).toString(36);
+}
+
+/** A state or table from before a viewpoint was set or recorded does not say whose rows it holds. */
+export function isOtherViewpoint(before: string | undefined, now: string | undefined): boolean {
+  return before !== undefined && now !== undefined && before !== now;
+}
+
 /** Changes whenever the config may list other parents. */
 export function parentsFingerprintOf({ parent }: Stream): string | undefined {
-  const listed = parent?.stream && [fingerprintOf(parent.stream), parentsFingerprintOf(parent.stream)];
+  const listed = parent?.stream && [
+    fingerprintOf(parent.stream),
+    parentsFingerprintOf(parent.stream),
+    viewpointHashOf(parent.stream),
+  ];
   return parent && hashText(JSON.stringify([listed, parent.lists])).toString(36);
 }

@@ -10,7 +10,7 @@ import type { SavedNewest } from "../progress/newest.ts";
 import { hashText, packHashes } from "../records/hash.ts";
 import type { SavedBookmark } from "./bookmark.ts";
 import type { SavedState } from "./events.ts";
-import { fingerprintOf } from "./fingerprint.ts";
+import { fingerprintOf, isOtherViewpoint, viewpointHashOf } from "./fingerprint.ts";
 import { fromVersion1 } from "./migrate.ts";
 
 const VERSION = 2;
@@ -19,6 +19,8 @@ export type StreamState = {
   version: number;
   /** A hash of the settings that decide which rows exist. */
   query: string;
+  /** A hash of the user name, and of any filter that is named like a credential. */
+  viewpoint?: string;
   /** The highest id or time seen. */
   cursor?: string;
   /** Where the next read starts: the floor of an `id` or `timestamp` cursor, or a token. */
@@ -83,6 +85,7 @@ export interface SavedParent {
 const TYPES: Record<keyof StreamState, string> = {
   version: "number",
   query: "string",
+  viewpoint: "string",
   cursor: "string",
   position: "string",
   parents: "string",
@@ -102,7 +105,7 @@ const TYPES: Record<keyof StreamState, string> = {
 };
 
 export function emptyState(stream: Stream): StreamState {
-  return { version: VERSION, query: fingerprintOf(stream) };
+  return { version: VERSION, query: fingerprintOf(stream), viewpoint: viewpointHashOf(stream) };
 }
 
 function sealOf({ cursor, position, parents, resume }: StreamState): string {
@@ -199,6 +202,11 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
   if (Number.isInteger(state.version) && typeof state.query === "string" && state.query !== empty.query) {
     return { state: empty, fault: 'the saved state belongs to another request, key, cursor or kind of "deletes"' };
   }
+  if (isOtherViewpoint(state.viewpoint, empty.viewpoint))
+    return {
+      state: empty,
+      fault: 'the saved state belongs to another user name, or another "key" or "token" in "path"',
+    };
   const isUsable = state.version === VERSION && state.query === empty.query && isIntact(state);
   return isUsable ? { state } : { state: empty, fault: "the saved state is damaged or was edited" };
 }
@@ -210,10 +218,12 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
 export function isWorthSaving(stream: Stream, before: SavedState, after: SavedState | undefined): boolean {
   const { state: opened, fault } = openState(stream, before);
   const essence = (state: Partial<StreamState> = {}): string => {
-    const { query, cursor, position, parents, isPartial, reconciledMs, refutedOrder, resume, suspects } = state;
+    const { query, viewpoint, cursor, position, parents, isPartial, reconciledMs, refutedOrder, resume, suspects } =
+      state;
     const tokens = stream.incremental.type === "token" && [position, parents];
     return JSON.stringify([
       query,
+      viewpoint,
       tokens,
       isPartial,
       reconciledMs,

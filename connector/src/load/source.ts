@@ -2,6 +2,7 @@
 import { parametersOf } from "../config/query.ts";
 import type { Settings, Stream } from "../config/settings.ts";
 import type { SavedState } from "../engine/events.ts";
+import { isOtherViewpoint, viewpointHashOf } from "../engine/fingerprint.ts";
 import { emptyState } from "../engine/state.ts";
 import { streamError } from "../errors.ts";
 import { isSizeParameter } from "../pages/page-size.ts";
@@ -11,6 +12,8 @@ export interface Source {
   origin: string;
   /** A hash of the settings that decide which of the server's rows are in sight. */
   question: string;
+  /** A hash of the credentials that may do so too. */
+  viewpoint?: string;
   /** Some rows came in answer to an earlier question, so a row that a read lacks may still exist. */
   isMixed?: boolean;
 }
@@ -35,7 +38,11 @@ function questionOf(stream: Stream): unknown {
 }
 
 export function sourceOf({ baseUrl }: Settings, stream: Stream): Source {
-  return { origin: new URL(baseUrl).origin, question: shortHash(JSON.stringify(questionOf(stream))) };
+  return {
+    origin: new URL(baseUrl).origin,
+    question: shortHash(JSON.stringify(questionOf(stream))),
+    viewpoint: viewpointHashOf(stream),
+  };
 }
 
 /** Whether a stored row may be absent from a whole read only for its age. */
@@ -68,7 +75,7 @@ export function asksAnew(stream: Stream, now: Source, stored: Stored, moved: boo
     if (source.origin !== now.origin && !moved) {
       refuse(`its table holds rows from ${source.origin}, but "base_url" now points at ${now.origin}.`);
     }
-    return source.question !== now.question;
+    return source.question !== now.question || isOtherViewpoint(source.viewpoint, now.viewpoint);
   }
   if (!isForOtherRequest(stream, stored.state)) return false;
   return (

@@ -85,7 +85,8 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
   let state = full ? undefined : await job.useTarget(() => writer.startingState());
   if (job.range) {
     // The state stays, and so does the question that it answers.
-    await mergeRange(job, { ...source, question: stored.source?.question ?? source.question }, state);
+    const { question, viewpoint } = stored.source ?? source;
+    await mergeRange(job, { ...source, question, viewpoint }, state);
     return false;
   }
   job.onAccepted(source);
