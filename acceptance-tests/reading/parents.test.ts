@@ -313,3 +313,20 @@ test("more children than the state has hashes for, each parent's on one page, do
   expect(shop.rows()).toHaveLength(18_020);
   for (const _ of [1, 2]) expect((await shop.sync()).records).toHaveLength(0);
 });
+
+test("a parent that a feed lists and then marks as deleted is not asked for its children", async () => {
+  const log = [...orders(3), { id: 2, deleted: true }];
+  const children = family([], { 1: [refund(1, 1)], 3: [refund(2, 1)] });
+  const feed = {
+    path: "/orders?token={{cursor}}",
+    incremental: { type: "token", from: "token" },
+    pagination: UNPAGED,
+    deletes: { type: "marker", when: { field: "deleted" } },
+  };
+  const shop = await connect(
+    (request) => (request.url.pathname === "/orders" ? { json: { data: log, token: "end" } } : children(request)),
+    [feed, REFUNDS],
+  );
+  await shop.sync();
+  expect(shop.rows().map((row) => row._parent_id)).toEqual([1, 3]);
+});

@@ -2,7 +2,19 @@
 import { describe, expect, test } from "vitest";
 import { connectPaged, EXACT } from "../support/paged-api.ts";
 import { requestBudget } from "../support/plain-client.ts";
-import { connect, FIXED_PAGES, ids, OFFSETS, orders, PAGES, range, SNAPSHOT, UNFILTERED } from "../support/shop.ts";
+import {
+  connect,
+  FIXED_PAGES,
+  ids,
+  list,
+  newestFirst,
+  OFFSETS,
+  orders,
+  PAGES,
+  range,
+  SNAPSHOT,
+  UNFILTERED,
+} from "../support/shop.ts";
 
 /** Rows in no order of key or time, so that only the pages can show what has happened. */
 const scattered = (count: number) => orders(count).sort((a, b) => ((a.id * 37) % 401) - ((b.id * 37) % 401));
@@ -93,4 +105,23 @@ test("a server that rounds offsets down to whole pages is not overlapped, though
 test("a short list whose only visible row comes at every offset is not taken for ties that change places", async () => {
   const shop = await connectPaged(orders(5), "offsets", { total: EXACT, hides: ({ id }) => id < 5 }, UNFILTERED);
   expect(ids(await shop.sync())).toEqual([5]);
+});
+
+describe("rows without a key that stand on both sides of a seam", () => {
+  const KEYLESS = { ...UNFILTERED, primary_key: undefined, pagination: PAGES };
+
+  test.each([1, 3])("come once if %i new ones have pushed them along", async (count) => {
+    const rows = orders(35);
+    const shop = await connect((request) => {
+      if (request.query.page === "2" && rows.length === 35) rows.push(...orders(35 + count).slice(35));
+      return { json: { data: list(rows, request, { order: newestFirst }).json.data } };
+    }, KEYLESS);
+    expect([...ids(await shop.sync()), ...ids(await shop.sync())].sort((a, b) => a - b)).toEqual(range(1, 35 + count));
+  });
+
+  test("both come if they are twins", async () => {
+    const rows = orders(25).toSpliced(10, 0, orders(10)[9]);
+    const shop = await connect((request) => ({ json: { data: list(rows, request).json.data } }), KEYLESS);
+    expect(ids(await shop.sync())).toEqual(rows.map(({ id }) => id));
+  });
 });

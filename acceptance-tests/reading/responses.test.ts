@@ -9,6 +9,7 @@ import {
   list,
   newestFirst,
   orders,
+  PAGES,
   range,
   TOKENS,
   UNPAGED,
@@ -168,4 +169,38 @@ describe("a lone object without a key", () => {
       expect((await shop.fails(/reports an error/)).records).toEqual([]);
     },
   );
+});
+
+describe("CSV without even a header", () => {
+  const CSV = { format: "csv", records: undefined };
+  const csvOf = (rows: any[]) => ({
+    body: ["id,updated_at", ...rows.map((row) => Object.values(row).join())].join("\n") + "\n",
+  });
+
+  test.each([0, 35, 40])("ends a list of %i rows where the server writes every empty page so", async (count) => {
+    const shop = await connect(
+      (request) => {
+        const { data } = list(orders(count), request).json;
+        return data.length > 0 ? csvOf(data) : { body: "" };
+      },
+      { ...CSV, pagination: PAGES },
+    );
+    expect(ids(await shop.sync()).map(Number)).toEqual(range(1, count));
+    expect(ids(await shop.sync())).toEqual([]);
+  });
+
+  test("ends no list where an empty page has a header", async () => {
+    const shop = await connect(
+      (request) => (Number(request.query.page) > 2 ? { body: "" } : csvOf(list(orders(45), request).json.data)),
+      { ...CSV, pagination: PAGES },
+      { limits: { max_retries: 1 } },
+    );
+    await shop.fails(/without even a header/);
+  });
+
+  test("is asked for once more if it stands for a whole file", async () => {
+    const replies = [csvOf(orders(5)), { body: "" }];
+    const shop = await connect(() => replies.pop(), { ...CSV, path: "/orders.csv", pagination: undefined });
+    expect((await shop.sync()).records).toHaveLength(5);
+  });
 });

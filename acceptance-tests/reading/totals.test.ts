@@ -6,9 +6,11 @@ import {
   EVERY_SYNC,
   ids,
   list,
+  newestFirst,
   OFFSETS,
   orderRow,
   orders,
+  PAGES,
   range,
   SNAPSHOT,
   UNFILTERED,
@@ -125,4 +127,17 @@ test.each([1, 10])("a total of the rows that are left fails no sync in which %i 
   const shop = await connectPaged(rows, "page numbers", { total: EXACT, before, after }, UNFILTERED);
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 300));
+});
+
+test("a delete that makes a capped total match hides no row", async () => {
+  const rows = orders(21);
+  const shop = await connect(
+    (request) => {
+      if (request.query.page === "3" && rows.length === 21) rows.splice(15, 1);
+      return { json: { data: list(rows, request, { order: newestFirst }).json.data, total: 20 } };
+    },
+    { pagination: PAGES },
+    { limits: { concurrency: 1 } },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 21));
 });

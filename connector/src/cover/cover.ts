@@ -9,11 +9,12 @@ import { isShortOfTotal, mayHideCap, refuseCap } from "./caps.ts";
 import { CutShort, type Bookmark, type Coverage, type Plan, type Verdict } from "./coverage.ts";
 import { hidingFilter, tooBusy, unstableOrder } from "./failures.ts";
 import { testFilter } from "./filter.ts";
+import { fetchFirstPage } from "./future-end.ts";
 import { overlapsForHiddenRows, testForHiddenRows } from "./hidden-rows.ts";
 import { heededBound } from "./loose-filter.ts";
 import { prove } from "./prove.ts";
 import { Reading } from "./reading.ts";
-import { repeatsInWalk } from "./repeats.ts";
+import { pushedAlong, repeatsInWalk } from "./repeats.ts";
 import { resume, type Resumption } from "./resume.ts";
 import { Spending } from "./spending.ts";
 import { MOST_PAGES_A_STRETCH } from "./stretch.ts";
@@ -37,7 +38,7 @@ async function open(query: Query, plan: Plan): Promise<Page> {
   const { source } = query;
   const { clock, stream } = source;
   const [sentEndMs, couldSeek] = [clock.endMs, source.canSeek];
-  const first = await fetchPage(query, FIRST, { isConditional: true });
+  const first = await fetchFirstPage(query);
   // If the server's clock is ahead of ours, the end that was sent hides its newest rows.
   if (
     source.mayTry("skew") &&
@@ -147,8 +148,9 @@ class Covering {
     if (hadMoved || stretch.hasMoved || isPushedBack) reading.isStill = false;
     const hasGotFurther = isFresh && !found.indexes?.has(page.rows.length - 1) && (!wentBack || repeated > 0);
     await this.#spending.note(page, hasGotFurther || page.count === 0);
-    const covered = Array.from({ length: coveredRows }, (_, index) => index);
-    const repeats = coveredRows > 0 ? new Set([...covered, ...(found.indexes ?? [])]) : found.indexes;
+    const length = previous && found.echo > 0 ? await pushedAlong(query, previous, page) : coveredRows;
+    const covered = Array.from({ length }, (_, index) => index);
+    const repeats = length > 0 ? new Set([...covered, ...(found.indexes ?? [])]) : found.indexes;
     return {
       kind: "rows",
       query,

@@ -1,8 +1,10 @@
 // Sorts out the rows of a page that the query has shown before. What they mean depends on where they stand.
-import type { Page } from "../pages/page.ts";
+import { tryPage } from "../pages/fetch.ts";
+import { holds, isScroll, type Page, type Trace } from "../pages/page.ts";
 import type { Query } from "../pages/query.ts";
 import type { Row } from "../records/types.ts";
 import { areAlike, lookForFlicker } from "./flicker.ts";
+import { echoLength } from "./padding.ts";
 import { listedTwice } from "./pinned.ts";
 import { CHANGED, REDATED, SAME, type Sightings } from "./sightings.ts";
 
@@ -59,6 +61,18 @@ function rowsByMark(page: Page | undefined): Map<number, Row[]> {
 /** Whether a row with other bytes than before is the same row. Only the page before is still at hand to compare. */
 function isSameRow(query: Query, row: Row, earlier: Row[] | undefined): boolean {
   return earlier?.some((other) => areAlike(query, other, row)) ?? query.source.facts.flickers;
+}
+
+/**
+ * How many rows without a key head a page only because new ones have pushed them along. They could also be true twins of
+ * the rows before, so the page before must be seen to have lost them.
+ */
+export async function pushedAlong(query: Query, previous: Trace, page: Page): Promise<number> {
+  const { identity, stream, requestsLeft } = query.source;
+  const length = identity.isKeyed || stream.incremental.type === "token" ? 0 : echoLength(previous, page);
+  if (length === 0 || page.total! - previous.total! === length) return length;
+  const again = requestsLeft > page.place.index && !isScroll(page) ? await tryPage(query, previous.place) : undefined;
+  return again?.count === previous.count && !holds(again, page.marks[0]) ? length : 0;
 }
 
 /** For the walk's next page. `passed` is the mark of the last row that the walk has passed. */

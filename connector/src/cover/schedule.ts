@@ -1,7 +1,7 @@
 // Covers one list, that of a stream or of one parent, with as many queries as it takes: one for each window, and a
 // narrower one wherever a query gives out.
 import { queryFor, type Range, type Scope } from "../pages/query.ts";
-import { ENDS } from "../pages/page.ts";
+import { ENDS, OmittedList } from "../pages/page.ts";
 import { higher, type Cursor } from "../progress/cursor.ts";
 import { coverQuery } from "./cover.ts";
 import type { Bookmark, Coverage, Plan, Rows, Verdict } from "./coverage.ts";
@@ -162,6 +162,8 @@ export async function* coverList(scope: Scope, plan: Plan, to?: Range["to"]): As
   try {
     for (let next = await events.next(); ; next = await events.next()) {
       if (next.done) {
+        if (source.unmatched && !source.facts.hasMatched)
+          throw new OmittedList("config_error", `Stream "${source.stream.name}": ${source.unmatched}.`);
         const verdict = next.value ?? NO_QUERY;
         source.connection.reporter.pagingStopped(source.stream.name, ENDS[verdict.end]);
         return yield { kind: "end", ...verdict };

@@ -194,8 +194,9 @@ export class Scout implements Lookahead {
 
   /** A total says only where to look. It is not used where the read is expected to stop early. */
   #lastIndexByTotal({ total: stated, count }: Page, next: Place): number | undefined {
-    const { stream, facts } = this.#query.source;
-    const { stopsAtFloor, until, expectedRows = 0 } = this.#plan;
+    const { stream, facts, canSeek, scale } = this.#query.source;
+    const { until, floor, expectedRows = 0 } = this.#plan;
+    const stopsAtFloor = this.#plan.stopsAtFloor && !(canSeek && floor === scale?.start);
     const total = stated ?? (this.#query.range.to === undefined ? expectedRows : 0);
     if (total < next.offset || total <= count || facts.total === "unreliable" || stopsAtFloor || until !== undefined)
       return undefined;

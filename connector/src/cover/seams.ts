@@ -48,9 +48,9 @@ export class Seams {
     if (after.count === 0) {
       // A page that is read between two looks at the same end holds the last rows, even if those keep changing.
       const names = [`${tailOf(before)} end`, `end at ${after.place.offset}`];
-      return (
-        after.end !== undefined && (isSurelyLast(this.#source, before) || this.#recurs(names, { pass, before, after }))
-      );
+      // A total that has not followed the writes may be capped, and only happen to match.
+      const isLast = isSurelyLast(this.#source, this.#hasLiveTotal ? before : { ...before, total: undefined });
+      return after.end !== undefined && (isLast || this.#recurs(names, { pass, before, after }));
     }
     const keyOf = ({ marks, cursors }: Trace, index: number): number => marks[index]! - Number(cursors[index] ?? 0);
     const [lastKey, firstKey] = [keyOf(before, before.marks.length - 1), keyOf(after, 0)];

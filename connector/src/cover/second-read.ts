@@ -70,7 +70,10 @@ export function chainOf({ stretch, query }: Reading, again: Trace[]): Chain {
   const mindsRepeats = !stretch.repeatsByHabit && !query.source.facts.hidesRows && !hasGroups;
   const chain = new Chain(query.source, mindsRepeats, stretch);
   for (const { page } of stretch.proven) chain.add(page, "origin");
-  const links = stretch.steps.map(({ page, isOpen }) => chain.add(page, isOpen ? undefined : "previous"));
+  // The seam before an empty last page may rest on a total, which the chain weighs anew.
+  const links = stretch.steps.map(({ page, isOpen }) =>
+    chain.add(page, isOpen || (page.end === "empty" && !page.place.via) ? undefined : "previous"),
+  );
   if (!stretch.last!.page.end) chain.aimAt(links, stretch.last!.page.place.index);
   for (const [at, page] of again.entries()) {
     if (page.place.index !== (again[at - 1]?.place.index ?? NaN) + 1) chain.startPass();

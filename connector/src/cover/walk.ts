@@ -1,5 +1,6 @@
 // The walk: the pages of one query, asked for as a plain client would. Nothing else may end a list.
 import { isRefusal, isUnwelcome, tryPage } from "../pages/fetch.ts";
+import { offsetCountsRows } from "../pages/groups.ts";
 import { askedSize, fullSize } from "../pages/page-size.ts";
 import { emptyPage, isScroll, tailOf, type End, type Page, type Place } from "../pages/page.ts";
 import { isCounted, placeAfter } from "../pages/paginator.ts";
@@ -64,6 +65,13 @@ class Walk {
     // A scroll moves on with each request, so the page whose answer went missing would never come.
     if (following.isRepeated && via !== undefined && (via === page.place.via?.text || via === following.next?.text))
       throw new CutShort("expired", lostScrollPage(stream), true);
+    if (
+      offsetCountsRows(this.#source, page, following) ||
+      (this.#source.facts.pagesRows && page.count < page.rows.length)
+    ) {
+      this.#source.learn({ pagesRows: true });
+      throw new CutShort("stale", repeatsPages(stream));
+    }
     if (following.end || following.restarts) return following;
     if (following.count === 0 && this.hiddenRun.covers(following.place)) return following;
     this.#emptyPages =
@@ -140,6 +148,7 @@ class Walk {
 
   async #endOfCounting(page: Page, following: Page): Promise<End | undefined> {
     const { stream, facts } = this.#source;
+    if (page.headings !== undefined && page.headings === following.headings) return "empty";
     const isHinted = stream.pagination.more === undefined && following.place.offset >= (following.total ?? 0);
     if (isHinted && following.count === 0 && this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT) return "empty";
     if (following.count === 0 && this.#emptyPages === 2 && (await alwaysPromisesMore(this.#query, following)))

@@ -156,11 +156,12 @@ export class Deletes {
 
   /**
    * A row that is edited during a scan can jump into the part already read. So a missing row is gone only if the list was
-   * seen at one moment, or a further look has settled it, or the last scan lacked it too.
+   * seen at one moment, or a further look has settled it, or the last scan lacked it too. With `mayLieBeyond`, the
+   * rows past the scan's end could not be read, and every missing row waits for the next scan.
    */
-  confirm(sweeps: readonly Sweep[], isSettled: boolean): string[] {
+  confirm(sweeps: readonly Sweep[], isSettled: boolean, mayLieBeyond: boolean): string[] {
     const missing = this.missing(sweeps);
-    const isGone = (key: string): boolean => isSettled || this.#isConfirmed(sweeps, key);
+    const isGone = (key: string): boolean => !mayLieBeyond && (isSettled || this.#isConfirmed(sweeps, key));
     // A scan that was cut off lacks all the rows that it did not come to.
     const wasPassed = (key: string): boolean => !sweeps[0]!.isCutOff || covers(sweeps, key);
     const gone = missing.filter(isGone);

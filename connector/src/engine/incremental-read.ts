@@ -3,6 +3,7 @@ import { ConnectorError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { higher } from "../progress/cursor.ts";
+import { keysBeyondEnd } from "./beyond-end.ts";
 import { unpackBookmark } from "./bookmark.ts";
 import { coversAll, Deletes, type Sweep } from "./deletes.ts";
 import { CHECKPOINT_ROWS, Delivery, OrderRefuted, TokenExpired } from "./delivery.ts";
@@ -22,10 +23,12 @@ export class IncrementalRead {
   readonly #request: ReadRequest;
   readonly #ledger: Ledger;
   readonly #delivery: Delivery;
+  readonly #signal: AbortSignal;
 
   constructor(source: Source, request: ReadRequest, state: StreamState, signal: AbortSignal) {
     this.#source = source;
     this.#request = request;
+    this.#signal = signal;
     this.#ledger = new Ledger(source, state, request);
     this.#delivery = new Delivery(source, this.#ledger, request, signal);
   }
@@ -209,16 +212,24 @@ export class IncrementalRead {
     deletes.listEnds.compare(scan.ends);
     let isSettled = scan.isAtomic && !this.#source.sendsEnd;
     let failure: unknown;
+    const putOff = (error: unknown): void => {
+      if (!(error instanceof ConnectorError) || error.failureType !== "transient_error") throw error;
+      failure = error;
+    };
     // Under a quota that is smaller than the list, the next scan is the only further look that can be had.
     if (!isSettled && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
       try {
         isSettled = yield* this.#settle(deletes, sweeps);
       } catch (error) {
-        if (!(error instanceof ConnectorError) || error.failureType !== "transient_error") throw error;
-        failure = error;
+        putOff(error);
       }
     }
-    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal);
+    const missing = deletes.missing(sweeps);
+    const parents = deletes.parentsOf(missing);
+    const wants = ({ parentId }: Partition): boolean => parentId === undefined || parents.has(parentId);
+    const moved = await keysBeyondEnd(this.#source, seen, missing, wants, this.#signal).catch(putOff);
+    seen.table!.forget(moved ?? []);
+    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, moved === undefined);
     for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
       yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
     seen.table!.forget(gone);

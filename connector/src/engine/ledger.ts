@@ -1,4 +1,5 @@
 // The ledger: everything that one incremental read remembers, and the states that it can save.
+import { MINUTE_MS } from "../config/duration.ts";
 import { PageMemos } from "../pages/conditional.ts";
 import { NO_FACTS, type ServerFacts } from "../pages/facts.ts";
 import { askedSize } from "../pages/page-size.ts";
@@ -27,6 +28,9 @@ const LASTING_FACTS = [
   "hidesRows",
   "roundsBoundDown",
   "omitsEmptyList",
+  "writesEmptyList",
+  "hasMatched",
+  "pagesRows",
   "showsDates",
   "linksOn304",
 ] as const;
@@ -150,7 +154,11 @@ export class Ledger {
   /** `scan` is set if this read has been a whole scan, with the keys that it could not settle. */
   final(scan: { suspects: string[]; lastKeys?: string } | undefined): StreamState {
     const { saved } = this;
-    const state = { ...this.#state(true, false), isPartial: this.#isLeftAtHorizon || undefined };
+    const state = {
+      ...this.#state(true, false),
+      isPartial: this.#isLeftAtHorizon || undefined,
+      owedFromMs: this.#owedFromMs,
+    };
     this.#warnOfRisks();
     if (!scan) return sealed(state);
     // Keys that are newly in doubt bring the next scan forward, but only once, since a busy list always has some.
@@ -225,6 +233,7 @@ export class Ledger {
       hashes: hashes?.length && !positions.hasFutureFloor ? packHashes(hashes.sort((a, b) => a - b)) : undefined,
       newest: newest?.save(),
       table: table?.save(),
+      owedFromMs: saved.owedFromMs,
       reconciledMs: saved.reconciledMs,
       suspects: saved.suspects,
       lastKeys: saved.lastKeys,
@@ -238,6 +247,18 @@ export class Ledger {
         pages: hasMemos ? this.memos?.save(hashes) : undefined,
       },
     };
+  }
+
+  /** For a read that has ended. It owes no row from before its own start. */
+  get #owedFromMs(): number | undefined {
+    const {
+      stream: { incremental },
+      settledMs,
+    } = this.#source;
+    if (incremental.type !== "timestamp" || incremental.relativeStart === undefined) return undefined;
+    const readMs = Math.min(settledMs, (this.saved.resume?.endMs ?? Infinity) - incremental.lookbackMs);
+    // In whole minutes, so that an idle sync mostly saves the same state.
+    return Math.max(readMs - (readMs % MINUTE_MS), this.saved.owedFromMs ?? incremental.startMs!);
   }
 
   /** An idle sync leaves it as it is, since an earlier time is always safe. */

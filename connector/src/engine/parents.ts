@@ -84,23 +84,27 @@ async function* rowsUnder(
     hasNews: () => true,
     owesProof: options.isProven ? () => true : undefined,
   };
+  const parentOf = (row: Row): ParentRow => {
+    const json = Object.fromEntries(identity.locations.map((location, slot) => [location, row.json(slot)]));
+    if (under.parentId !== undefined) json[PARENT_ID] = under.parentId;
+    const version = isRecent(row) ? undefined : (versionOf(row) % 36 ** 6).toString(36);
+    return { json, names: row.shape.names, version, under };
+  };
+  // A feed of changes can list a row and then its deletion, so only its end shows which parents exist.
+  const isFeed = stream.incremental.type === "token" && stream.deletes.type === "marker" && !options.isSample;
+  const latest = new Map<string | undefined, ParentRow>();
   try {
     for await (const event of coverList({ source, parent: under.values, signal, isUrgent: true }, plan)) {
       if (event.kind === "end" && (event.mayBeCapped || (options.isProven && !event.isProven))) yield ["gap"];
       if (event.kind !== "rows") continue;
-      yield wantedRows(source, event)
-        .filter((row) => !isMarkedDeleted(source, row))
-        .map((row) => {
-          const json = Object.fromEntries(identity.locations.map((location, slot) => [location, row.json(slot)]));
-          if (under.parentId !== undefined) json[PARENT_ID] = under.parentId;
-          return {
-            json,
-            names: row.shape.names,
-            version: isRecent(row) ? undefined : (versionOf(row) % 36 ** 6).toString(36),
-            under,
-          };
-        });
+      const rows = wantedRows(source, event);
+      if (!isFeed) yield rows.filter((row) => !isMarkedDeleted(source, row)).map(parentOf);
+      for (const row of isFeed ? rows : []) {
+        if (isMarkedDeleted(source, row)) latest.delete(identity.key(row));
+        else latest.set(identity.key(row), parentOf(row));
+      }
     }
+    yield [...latest.values()];
   } catch (error) {
     if (under.parentId === undefined) throw error;
     if (error instanceof SkipParent) yield ["gap"];

@@ -7,7 +7,7 @@ import { streamError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { scaleOf } from "../progress/cursor.ts";
 import type { ReadContext, ReadEvent, ReadRequest } from "./events.ts";
-import { IncrementalRead } from "./incremental-read.ts";
+import { readSinceLast } from "./moving-start.ts";
 import { openSource } from "./open-source.ts";
 import { readPass, type PartitionPlan } from "./pass.ts";
 import { RecordMaker } from "./records.ts";
@@ -86,6 +86,5 @@ export async function* readStream(context: ReadContext, request: ReadRequest): A
     reporter.log("WARN", `Stream "${stream.name}": ${opened.fault}, so every row is read again from the start.`);
     yield { kind: "reread" };
   }
-  for (let next: StreamState | undefined = opened.state; next;)
-    next = yield* new IncrementalRead(await openSource(context, stream), request, next, signal).events();
+  for (let next: StreamState | undefined = opened.state; next;) next = yield* readSinceLast(context, request, next);
 }

@@ -31,6 +31,8 @@ export type StreamState = {
   hashes?: string;
   newest?: SavedNewest;
   table?: SavedKeys | KeyText;
+  /** Under a relative `start`: the time from which the next read owes rows, however late it comes. */
+  owedFromMs?: number;
   /** When the last complete scan began. */
   reconciledMs?: number;
   /** The keys that the last scan lacked, but could not show to be gone, one a line. */
@@ -92,6 +94,7 @@ const TYPES: Record<keyof StreamState, string> = {
   hashes: "string",
   newest: "object",
   table: "object",
+  owedFromMs: "number",
   reconciledMs: "number",
   sequence: "number",
   isPartial: "boolean",
@@ -213,7 +216,7 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
 
 /**
  * Whether a read that delivered no row must save its state all the same. An older floor is always safe, but tokens
- * expire, scans would recur, and a state that was discarded would be discarded again.
+ * expire, scans would recur, a relative `start` would be held back, and a state that was discarded would be discarded again.
  */
 export function isWorthSaving(stream: Stream, before: SavedState, after: SavedState | undefined): boolean {
   const { state: opened, fault } = openState(stream, before);
@@ -233,7 +236,10 @@ export function isWorthSaving(stream: Stream, before: SavedState, after: SavedSt
       cursor === undefined && position === undefined,
     ]);
   };
-  return fault !== undefined || essence(opened) !== essence(after);
+  const { incremental } = stream;
+  const spanMs = incremental.type === "timestamp" ? Date.now() - incremental.startMs! : 0;
+  const isOverdue = Number(after?.owedFromMs) - (opened.owedFromMs ?? -Infinity) > spanMs / 2;
+  return fault !== undefined || isOverdue || essence(opened) !== essence(after);
 }
 
 export function describeCursor(state: unknown): string | undefined {

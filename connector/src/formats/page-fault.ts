@@ -24,6 +24,10 @@ interface Fault {
 }
 
 const REPORTS_ERROR: Fault = { kind: "error", problem: "reports an error" };
+export const NO_HEADER: Fault = {
+  kind: "no_rows",
+  problem: 'is empty, without even a header. If this is how the API says "no rows", list the columns in "column_names"',
+};
 const MESSAGE_NAME = /^(message|detail|code|status)$/i;
 const ERROR_NAME = /^(error.*|err_?(code|no|msg)|ok|success|type|title|reason|status_?code|request_?id)$/i;
 /** An error has few members, so a response with more entries need not be parsed to rule it out. */
@@ -87,6 +91,10 @@ export function omitsList({ records }: Stream, scanned: Scanned): boolean {
   if (location === null || !isObject(whole) || (scanned.json(location) ?? "null") !== "null") return false;
   const isMessage = ({ name, value }: Entry): boolean => /^(message|detail|msg)$/i.test(name) && holdsError(value);
   return listLocations(whole).length === 0 && !entriesOf(whole).some(isMessage);
+}
+
+export function lacksHeader({ format, columnNames }: Stream, body: Buffer): boolean {
+  return format === "csv" && columnNames === undefined && body.length === 0;
 }
 
 export function faultIn(

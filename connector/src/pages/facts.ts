@@ -29,6 +29,12 @@ export interface ServerFacts extends Stages {
   readonly writesEmptyList: boolean;
   /** The filter begins up to a day and a zone earlier than it is asked to. */
   readonly roundsBoundDown: boolean;
+  /** It has refused a `{{cursor_end}}` in the future, and taken the present. */
+  readonly refusesFutureEnd: boolean;
+  /** A wildcard or pick in `records` has found a row, so it is not misspelt. */
+  readonly hasMatched: boolean;
+  /** Its offsets count the rows under a wildcard, and not their groups. */
+  readonly pagesRows: boolean;
   /** A second page has brought other rows than the first. */
   readonly pagingWorks: boolean;
   /** A short page had rows behind it, so the server hides rows after it has cut its pages. */
@@ -59,6 +65,9 @@ export const NO_FACTS: ServerFacts = Object.freeze({
   omitsEmptyList: false,
   writesEmptyList: false,
   roundsBoundDown: false,
+  refusesFutureEnd: false,
+  hasMatched: false,
+  pagesRows: false,
   pagingWorks: false,
   hidesRows: false,
   flickers: false,

@@ -8,6 +8,7 @@ import { hashText, quickHash } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
 import { conditionalHeaders, validatorOf } from "./conditional.ts";
 import { endingOf, nextIn } from "./ending.ts";
+import { countOf, headingsOf } from "./groups.ts";
 import { createJudge } from "./judge.ts";
 import { omitsByHabit, queriesWithRows } from "./omitted-list.ts";
 import { emptyPage, OmittedList, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
@@ -97,8 +98,7 @@ function pageOf(query: Query, judged: Judged, base: Page): Page {
   const { view, scanned, action } = judged;
   const { rows: raw = [], items = 0 } = scanned ?? {};
   const { rows, leftOut } = source.columns?.apply(raw, query.values) ?? { rows: raw };
-  // Under a wildcard, the server pages either the outer items or the rows. The smaller step skips neither.
-  const count = raw.length > 0 ? Math.min(items, raw.length) : items;
+  const count = countOf(source, { rows: raw, items });
   const identities = identify(source, rows);
   const total = totalOf(source, judged);
   return {
@@ -109,6 +109,7 @@ function pageOf(query: Query, judged: Judged, base: Page): Page {
     leftOut,
     count,
     signature: signatureOf(identities.marks),
+    headings: headingsOf(source, scanned),
     bytes: view.response.body.length,
     total,
     restarts: action === "restart",

@@ -1,16 +1,20 @@
 import { holds } from "../config/condition.ts";
+import { legsOf } from "../config/location.ts";
 import { streamError } from "../errors.ts";
 import type { ApiResponse, Verdict } from "../http/types.ts";
-import { faultIn, omitsList } from "../formats/page-fault.ts";
+import { faultIn, lacksHeader, NO_HEADER, omitsList } from "../formats/page-fault.ts";
 import { endByFlag, nextIn } from "./ending.ts";
 import { guardHiddenValues } from "./hidden-tokens.ts";
 import type { Judged, ResponseView } from "./response.ts";
 import { OmittedList, SkipParent, type Place } from "./page.ts";
+import { isCounted } from "./paginator.ts";
 import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
 /** Before any response has held rows, one that does not is more likely the config's fault than the server's. */
 const TRIES_BEFORE_BLAMING_CONFIG = 3;
+/** A page may have no item that `records` matches. If so many have come and none has had one, it is misspelt. */
+const MOST_UNMATCHED_PAGES = 40;
 
 /** Only the start of a body is quoted, and GraphQL's errors may follow a whole page of rows. */
 function errorsOf(view: ResponseView): ApiResponse {
@@ -31,6 +35,18 @@ function isAtEnd(source: Source, view: ResponseView, place: Place): boolean | un
 }
 
 /**
+ * A body without even a header is how some servers write an empty table, and how others fail. A whole file that comes so
+ * is asked for once more, and a later page takes the same evidence as a list that is left out.
+ */
+function doubtsBlank(source: Source, view: ResponseView, place: Place, earlierBlanks: number): boolean {
+  const { facts, stream, sendsCursor, connection } = source;
+  if (facts.omitsEmptyList) return false;
+  if (facts.writesEmptyList) return true;
+  if (place.index > 0) return isCounted(stream.pagination) && isAtEnd(source, view, place) !== true;
+  return !sendsCursor && !stream.parent && earlierBlanks === 0 && connection.settings.limits.maxRetries !== 0;
+}
+
+/**
  * Decides, for each attempt at one request, whether its response is a page. After `mostOmissions` responses that lack their
  * list for no clear reason, it throws `OmittedList`.
  */
@@ -44,6 +60,7 @@ export function createJudge(
     identity,
     connection: { client },
   } = source;
+  const hasBranch = legsOf(stream.records ?? null).branch !== undefined;
   let faults = 0;
   let omissions = 0;
   return (view) => {
@@ -58,9 +75,14 @@ export function createJudge(
     if (status === 204) return { kind: "accept", value: { view, action } };
     if (status < 200 || status > 299)
       return action ? { kind: "accept", value: { view, action } } : { kind: "by_status" };
-    const fault = faultIn(stream, view.result, (row) => identity.hasKey(row));
+    const isDoubted = !action && lacksHeader(stream, view.response.body) && doubtsBlank(source, view, place, omissions);
+    const fault = isDoubted ? NO_HEADER : faultIn(stream, view.result, (row) => identity.hasKey(row));
     if (fault === undefined) {
-      source.learn({ hasAnswered: true, writesEmptyList: view.scanned?.found === "array" && view.scanned.items === 0 });
+      source.learn({
+        hasAnswered: true,
+        writesEmptyList: view.scanned?.found === "array" && view.scanned.items === 0 && view.response.body.length > 0,
+      });
+      if (hasBranch) source.learn({ hasMatched: view.scanned!.rows.length > 0 });
       guardHiddenValues(source, view);
       return { kind: "accept", value: { view, action, scanned: view.scanned } };
     }
@@ -68,11 +90,18 @@ export function createJudge(
     const isAboutRows = stream.rules[index]?.when.field === stream.records;
     const isWhole = view.scanned ? !(isAboutRows && fault.kind === "error") : view.response.body.length === 0;
     if (action && isWhole) return { kind: "accept", value: { view, action } };
-    const isOmitted = fault.kind === "no_rows" && omitsList(stream, view.scanned!) && !nextIn(source, view);
+    const isOmitted =
+      fault.kind === "no_rows" && (isDoubted || omitsList(stream, view.scanned!)) && !nextIn(source, view);
     const isEnd = isOmitted && isAtEnd(source, view, place);
     if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isEnd });
     if (isOmitted && source.facts.omitsEmptyList) return { kind: "accept", value: { view } };
     const reason = `the response ${fault.problem}. It was ${client.describe(fault.kind === "error" ? errorsOf(view) : view.response)}`;
+    const isUnmatched = fault.kind === "no_rows" && stream.format === "json" && view.scanned!.isUnmatched;
+    if (isUnmatched && (source.facts.hasMatched || source.mayTry("unmatched page", MOST_UNMATCHED_PAGES))) {
+      source.unmatched ??= reason;
+      guardHiddenValues(source, view);
+      return { kind: "accept", value: { view, scanned: { ...view.scanned!, found: "array" } } };
+    }
     const isCutOff = fault.kind === "cut_short";
     const mayPass = source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG;
     if (omissions >= mostOmissions && (isEnd === undefined || (isOmitted && mostOmissions === 1)))

@@ -95,6 +95,8 @@ export interface Page extends Trace {
   readonly highest?: Cursor;
   /** The rows that fail `where`. */
   readonly leftOut?: ReadonlySet<Row>;
+  /** A hash of its groups, if they are few and have no rows. */
+  readonly headings?: number;
   readonly bytes: number;
   readonly durationMs: number;
   /** A response rule asks to start again from the last cursor. */

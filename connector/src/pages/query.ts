@@ -52,13 +52,14 @@ export function rangeBeyond({ scale, clock }: Source, cursors: Cursors): Range {
   return { from: beyond, to: beyond };
 }
 
-export function boundsOf(source: Source, range: Range): TemplateValues {
+export function boundsOf(source: Source, range: Range, endsByNow = source.facts.refusesFutureEnd): TemplateValues {
   const { scale, sendsEnd, clock } = source;
   const from = lowerBound(source, range);
   const to = range.to ?? Math.min(Math.max(clock.endMs, Number(range.from ?? 0)), Number(scale?.end ?? Infinity));
+  const end = sendsEnd ? (range.isExact ? to : scale?.above(to)) : undefined;
   return {
     cursor: from === undefined ? undefined : scale?.render(from),
-    cursor_end: sendsEnd ? scale?.render(range.isExact ? to : scale.above(to)) : undefined,
+    cursor_end: end === undefined ? undefined : scale?.render(endsByNow ? Math.min(Number(end), Date.now()) : end),
   };
 }
 

@@ -43,6 +43,8 @@ export class Source {
   quickestMs = Infinity;
   /** The shortest span of time for which the server has asked to restart before it gave any row. */
   refusedSpanMs = Infinity;
+  /** What is wrong if `records` turns out to match no item of any page. */
+  unmatched: string | undefined;
   /** The fields that are known to change on every request. */
   readonly flickering = new Set<string>();
   #facts = NO_FACTS;

@@ -1,3 +1,4 @@
+import { OPEN_ARRAY } from "./bytes.ts";
 import { findSpan, type Span } from "./locate.ts";
 import { legsOf } from "../config/location.ts";
 import { Page } from "./page.ts";
@@ -42,6 +43,7 @@ export function createScanner(plan: ScanPlan): Scanner {
       found: records?.found ?? "nothing",
       rows: finder.rows,
       items: records?.items ?? 0,
+      isUnmatched: records?.found === "nothing" && body[records.start] === OPEN_ARRAY,
       ...lookups(page, { start: root, end }, records),
       envelope(): unknown {
         if (records?.found !== "array") return JSON.parse(textAt(body, root, end));

@@ -36,6 +36,8 @@ export interface Scanned {
   readonly rows: readonly Row[];
   /** The length of the list that the first wildcard ran over, which is what a server pages. Without one, of `rows`. */
   readonly items: number;
+  /** It is `nothing` because no item of that list has the rest of the location. */
+  readonly isUnmatched?: boolean;
   /** The JSON text at a location in the response, found without scanning the rows again. */
   json(location: string): string | undefined;
   /** The response without its rows (their list is left empty), parsed. Numbers in it may be rounded. */
