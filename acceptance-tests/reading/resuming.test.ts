@@ -72,8 +72,11 @@ describe("when the process dies", () => {
   });
 
   test("a checkpoint covers most of what parents that are read side by side have delivered", async () => {
+    const children = orders(9001, 60);
     const shop = await connect(
-      (request) => ({ json: { data: request.url.pathname === "/orders" ? orders(3) : ascendingList(9001, request) } }),
+      (request) => ({
+        json: { data: request.url.pathname === "/orders" ? orders(3) : list(children, request).json.data },
+      }),
       [
         { pagination: UNPAGED },
         {
@@ -81,7 +84,7 @@ describe("when the process dies", () => {
           path: "/orders/{{parent.id}}?since={{cursor}}",
           parent: { stream: "orders" },
           incremental: ASCENDING,
-          pagination: { ...OFFSETS, size: 250 },
+          pagination: { ...PAGES, size: 250 },
         },
       ],
     );
