@@ -3,7 +3,7 @@ import { tryPage } from "../pages/fetch.ts";
 import { isScroll, type Page, type Trace } from "../pages/page.ts";
 import type { Query } from "../pages/query.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
-import type { Cursor } from "../progress/cursor.ts";
+import type { Cursor, Cursors } from "../progress/cursor.ts";
 
 /** One page can look sorted by chance, or because the server sorts within pages, but hardly one of this size. */
 const ROWS_THAT_VERIFY_ALONE = 5000;
@@ -91,22 +91,30 @@ export class Trend {
     if (hasShifted || page.memo) this.cursors.last = this.keys.last = undefined;
     for (const key of keys) this.keys.add(key);
     const latest = source.scale?.settings.type === "id" ? Infinity : page.answeredMs + CLOCK_RESOLUTION_MS;
-    let hasUndatedTail = false;
-    for (const cursor of cursors) {
-      if (cursor === undefined) {
-        hasUndatedTail ||= this.lowest !== undefined;
-        continue;
-      }
-      this.hasOldRowRisen ||= cursor > this.cursors.last! && (!source.isTimed || source.clock.isOld(cursor));
-      this.cursors.add(cursor);
-      if (!(cursor <= this.highest!) && cursor <= latest) this.highest = cursor;
-      if (!(cursor >= this.lowest!)) this.lowest = cursor;
-    }
+    const hasUndatedTail = this.#addCursors(cursors, latest);
     this.rowCount += rows.length;
     const past = cursors.slice(-ROWS_TO_OVERLAP).filter((cursor): cursor is Cursor => cursor! <= latest);
     this.latest = [...this.latest, ...past].slice(-ROWS_TO_OVERLAP);
     if (rows.length > 0) this.#judge(hasUndatedTail, ++this.#pages > 1 || rows.length > ROWS_THAT_VERIFY_ALONE);
     return hasShifted;
+  }
+
+  /** Returns whether an undated row follows a dated one. It stands apart so that V8 optimises only this loop. */
+  #addCursors(cursors: Cursors, latest: number): boolean {
+    const { isTimed, clock } = this.#query.source;
+    let hasUndatedTail = false;
+    for (let index = 0; index < cursors.length; index++) {
+      const cursor = cursors[index];
+      if (cursor === undefined) {
+        hasUndatedTail ||= this.lowest !== undefined;
+        continue;
+      }
+      this.hasOldRowRisen ||= cursor > this.cursors.last! && (!isTimed || clock.isOld(cursor));
+      this.cursors.add(cursor);
+      if (!(cursor <= this.highest!) && cursor <= latest) this.highest = cursor;
+      if (!(cursor >= this.lowest!)) this.lowest = cursor;
+    }
+    return hasUndatedTail;
   }
 
   #judge(hasUndatedTail: boolean, isEnough: boolean): void {
