@@ -84,3 +84,15 @@ test.each([undefined, "7d"])(
     expect([...ids(await shop.sync()), ...ids(await shop.sync())]).toEqual([4]);
   },
 );
+
+test("the looks for a deleted row send whole milliseconds", async () => {
+  const rows = orders(25);
+  const shop = await connect(
+    (request) => list(rows, { ...request, query: { ...request.query, since: "", until: "" } }),
+    { path: BOUNDED, incremental: { ...BY_TIME, format: "unix_ms" }, deletes: EVERY_SYNC },
+  );
+  await shop.sync();
+  rows.splice(7, 1);
+  expect(tombstones(await shop.sync())).toEqual([8]);
+  expect(shop.requests.map(({ query }) => `${query.since ?? ""}${query.until}`).join("")).toMatch(/^\d+$/);
+});

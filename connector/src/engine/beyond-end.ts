@@ -28,7 +28,7 @@ export async function keysBeyondEnd(
     const later: Stream = { ...stream, incremental: { ...incremental, startMs, endMs: undefined } };
     const other = await openSource(connection, later);
     other.learn(facts);
-    other.clock.endMs = clock.nowMs + aheadMs;
+    other.clock.endMs = Math.floor(clock.nowMs + aheadMs);
     const plan: PartitionPlan = { floor: startMs, isSample: true, hasNews: () => false };
     for await (const { partition, event } of readPass(other, { plan: (it) => (wants(it) ? plan : undefined) }, signal))
       if (event.kind === "rows") for (const row of event.page.rows) met.add(seen.keyOf(partition, row));

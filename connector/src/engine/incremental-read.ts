@@ -170,7 +170,7 @@ export class IncrementalRead {
     const newestMs = Number(this.#ledger.seen.highest);
     if (newestMs <= clock.nowMs + 2 * CLOCK_RESOLUTION_MS)
       clock.scannedThroughMs = Math.max(clock.scannedThroughMs, newestMs);
-    const latencyMs = source.quickestMs < Infinity ? source.quickestMs : 0;
+    const latencyMs = source.quickestMs < Infinity ? Math.ceil(source.quickestMs) : 0;
     const look = (isFiltered: boolean, isOwed: boolean): AsyncGenerator<ReadEvent, Sweep> => {
       const parents = deletes.parentsOf(deletes.missing(sweeps));
       // A row that is edited while the request is on its way must not fall past the end.
