@@ -29,7 +29,7 @@ export async function* walkAgain(
     return guess ? placesAhead(query, guess, page, lastIndex, most) : [];
   };
   try {
-    if (first) yield* walk(query, first, { prefetch: new Prefetch(query, false), upcoming, overlaps });
+    if (first) yield* walk(query, first, { prefetch: new Prefetch(query, false), upcoming, overlaps, hasMoved: true });
   } catch (error) {
     if (!(error instanceof CutShort)) throw error;
   }

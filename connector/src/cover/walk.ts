@@ -22,12 +22,15 @@ const MOST_REPEATS_UNDER_NEW_TOKENS = 10;
 const REPEATS_TO_DOUBT_AGAIN = 5;
 /** On smaller pages, an overlap would cost over a third more requests. */
 const FEWEST_ROWS_TO_OVERLAP = 4;
+const MOST_OVERLAPS_RETRIED = 2;
 
 /** How a caller speeds a walk up. None of it changes which rows the walk gets. */
 export interface Lookahead {
   readonly prefetch: Prefetch;
   /** Whether offsets may start one row early. */
   readonly overlaps?: boolean;
+  /** The list has moved, which may be why an overlap has seemed to be refused. So it is tried again. */
+  readonly hasMoved?: boolean;
   /** Called before each request, for the places to fetch along with it. */
   upcoming?(page: Page, next: Place): Promise<Place[]> | Place[];
 }
@@ -133,9 +136,11 @@ class Walk {
     const isFull = count >= (facts.pagingWorks ? facts.pageSize : (askedSize(stream)?.size ?? Infinity));
     const isNearCap = place.offset + 2 * count >= (stream.maxResults ?? Infinity);
     const hasRowAtEachPosition = rows.length === count || memo !== undefined;
-    const isPossible = stream.pagination.type === "offset" && identity.isKeyed && facts.overlap !== "refused";
+    const isPossible = stream.pagination.type === "offset" && identity.isKeyed;
     const isWanted = this.#ahead.overlaps === true && isFull && count >= FEWEST_ROWS_TO_OVERLAP && !isNearCap;
-    return isPossible && isWanted && hasRowAtEachPosition;
+    const isWorthATry = (): boolean =>
+      this.#ahead.hasMoved === true && this.#source.mayTry("overlap", MOST_OVERLAPS_RETRIED);
+    return isPossible && isWanted && hasRowAtEachPosition && (facts.overlap !== "refused" || isWorthATry());
   }
 
   /** Until the server has shown that it takes any offset, the page must hold the row that it was meant to repeat. */
