@@ -96,3 +96,64 @@ test("the looks for a deleted row send whole milliseconds", async () => {
   expect(tombstones(await shop.sync())).toEqual([8]);
   expect(shop.requests.map(({ query }) => `${query.since ?? ""}${query.until}`).join("")).toMatch(/^\d+$/);
 });
+
+test("where the present is out of reach, a missing row is deleted only once a later scan can see that time", async () => {
+  const rows = range(1, 10).map((id) => ({ id, updated_at: secondsAgo((12 - id) * 24 * HOUR) }));
+  let hours = 0;
+  const shop = await connect(
+    (request) => {
+      const isFuture = request.query.until! > secondsAgo(-hours * HOUR).slice(0, 10);
+      return sentAt(Date.now() + hours * HOUR * 1000, isFuture ? { status: 400, json: {} } : list(rows, request));
+    },
+    { path: BOUNDED, incremental: { ...BY_TIME, format: "yyyy-MM-dd", start: "-40d" }, deletes: EVERY_SYNC },
+  );
+  await shop.sync();
+  rows[2]!.updated_at = secondsAgo(0);
+  rows.splice(5, 1);
+  expect(tombstones(await shop.sync())).toEqual([]);
+  hours = 25;
+  const run = await shop.sync(hoursLater(hours));
+  expect([ids(run), tombstones(run)]).toEqual([[3, 6], [6]]);
+});
+
+test("a server that refuses an end past its own clock, which is behind ours, is asked up to that clock", async () => {
+  const shop = await connect(
+    (request) => {
+      const nowMs = Date.now() - 20_000;
+      return sentAt(
+        nowMs,
+        Date.parse(request.query.until!) > nowMs + 100 ? { status: 400, json: {} } : list(orders(25), request),
+      );
+    },
+    { path: BOUNDED },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 25));
+});
+
+describe("a server that lists some rows only under its filter", () => {
+  const hiding = (rows: any[]) => (request: SeenRequest) =>
+    list(request.query.since ? rows : rows.filter(({ isArchived }) => !isArchived), request);
+
+  test("loses none of their changes to a scan", async () => {
+    const rows = orders(25);
+    const shop = await connect(hiding(rows), {
+      incremental: { ...BY_TIME, rescan: "0s" },
+      deletes: { type: "marker", when: { field: "isArchived" } },
+    });
+    await shop.sync();
+    Object.assign(rows[3], { isArchived: true, updated_at: at(30 * HOUR) });
+    rows[4].updated_at = at(40 * HOUR);
+    const run = await shop.sync();
+    expect([ids(run), tombstones(run)]).toEqual([[4, 5], [4]]);
+    expect(ids(await shop.sync())).toEqual([]);
+  });
+
+  test("gives them no tombstone while they lie within the span that is reconciled", async () => {
+    const rows: any[] = range(1, 25).map((id) => ({ id, updated_at: secondsAgo((30 - id) * HOUR) }));
+    const shop = await connect(hiding(rows), { deletes: { ...EVERY_SYNC, within: "5d" } });
+    await shop.sync();
+    rows[3].isArchived = true;
+    rows.splice(7, 1);
+    expect(tombstones(await shop.sync())).toEqual([8]);
+  });
+});

@@ -353,3 +353,34 @@ test("null in place of the rows is an empty list where the flag says that no mor
   });
   expect((await shop.sync()).records).toEqual([]);
 });
+
+describe("a list in which every page leads to another, be it empty", () => {
+  const TOTAL = { pagination: { ...TOKENS, total: "total" } };
+
+  test.each([0, 43])("ends after %i rows if its links count on for ever", async (count) => {
+    const shop = await connect(
+      (request) => ({
+        json: {
+          ...list(orders(count), request).json,
+          next: `/orders?offset=${Number(request.query.offset ?? 0) + 10}`,
+        },
+      }),
+      { ...UNFILTERED, pagination: { type: "link", from: "next" } },
+    );
+    expect(ids(await shop.sync())).toEqual(range(1, count));
+    expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(6));
+  });
+
+  test("ends some pages past its total if its tokens are new each time", async () => {
+    const offsets = new Map<string | undefined, number>();
+    const shop = await connect(
+      ({ query }) => {
+        const [offset, next] = [offsets.get(query.after) ?? 0, crypto.randomUUID()];
+        offsets.set(next, offset + 10);
+        return { json: { data: orders(43).slice(offset, offset + 10), total: 43, next } };
+      },
+      { ...UNFILTERED, ...TOTAL },
+    );
+    expect(ids(await shop.sync())).toEqual(range(1, 43));
+  });
+});

@@ -6,6 +6,7 @@ import {
   at,
   connect,
   ids,
+  list,
   matching,
   oldestFirst,
   orders,
@@ -248,4 +249,30 @@ test("a token that names an id is never rewritten, although the ids have no gaps
   expect(ids(await shop.sync())).toEqual(range(1, 400));
   expect(shop.requests.filter(({ query }) => !issued.has(query.after))).toEqual([]);
   expect(shop.requests.length).toBeLessThanOrEqual(44);
+});
+
+test("a token that holds only the number of a key is known to mark that row, and costs no second read", async () => {
+  const rows = orders(330).filter(({ id }) => id < 45 || id % 11 > 0);
+  const shop = await connect(
+    ({ query }) => {
+      const rest = rows.filter(({ id }) => id > (query.after ? JSON.parse(atob(query.after)).last_id : 0));
+      const data = rest.slice(0, 10).map((row) => ({ ...row, id: `gid://shop/Order/${row.id}` }));
+      return { json: { data, next: rest.length > 10 ? btoa(JSON.stringify({ last_id: rest[9].id })) : null } };
+    },
+    { path: "/orders", pagination: TOKENS },
+  );
+  expect((await shop.sync()).records).toHaveLength(rows.length);
+  expect(shop.requests.length).toBeLessThanOrEqual(Math.ceil(rows.length / 10) + 2);
+});
+
+test("links that filter from the last row's own time cost no second read", async () => {
+  const shop = await connect(
+    (request) => {
+      const { data, total } = list(orders(300), request).json;
+      return { json: { data, next: total > 10 ? `/orders?since=${data.at(-1).updated_at}` : null } };
+    },
+    { pagination: { type: "link", from: "next" } },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 300));
+  expect(shop.requests.length).toBeLessThanOrEqual(Math.ceil(300 / 9) + 3);
 });

@@ -1,5 +1,6 @@
 // Tests for servers that never send a last page, since they repeat one, or always say that more follow.
 import { tryPage } from "../pages/fetch.ts";
+import { guessFrom } from "../pages/guess.ts";
 import { askedSize, fullSize } from "../pages/page-size.ts";
 import { FIRST, type Page } from "../pages/page.ts";
 import { resizedRequestAt } from "../pages/paginator.ts";
@@ -9,11 +10,14 @@ import type { Query } from "../pages/query.ts";
 export const MOST_EMPTY_PAGES = 1000;
 const PAGES_TO_A_FAR_ONE = 4;
 
-/** A flag that is still set further on than any run of hidden rows could reach says nothing. */
-export async function alwaysPromisesMore(query: Query, { place }: Page): Promise<boolean> {
+/** A flag or link that is still there further on than any run of hidden rows could reach says nothing. */
+export async function alwaysPromisesMore(query: Query, page: Page): Promise<boolean> {
+  const { place, next } = page;
   const offset = place.offset + MOST_EMPTY_PAGES * Math.max(1, fullSize(query.source));
-  const far = await tryPage(query, { index: place.index + MOST_EMPTY_PAGES, offset }, { isGuess: true });
-  return far?.count === 0 && far.promisesMore === true && !(far.total! > offset);
+  const via = next && guessFrom(query.source.stream.pagination, page)?.(MOST_EMPTY_PAGES).via;
+  if (next && !via) return false;
+  const far = await tryPage(query, { index: place.index + MOST_EMPTY_PAGES, offset, via }, { isGuess: true });
+  return far?.count === 0 && (far.promisesMore === true || far.next !== undefined) && !(far.total! > offset);
 }
 
 /** Hidden rows or new ones can repeat a page for a while, but only a clamped position repeats it far ahead too. */

@@ -1,4 +1,5 @@
 // The errors of a list that cannot be read to its end. Each names the setting that would mend it.
+import { legsOf } from "../config/location.ts";
 import type { Stream } from "../config/settings.ts";
 import { ConnectorError, streamError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
@@ -58,6 +59,12 @@ export function repeatsPages({ name, pagination }: Stream): ConnectorError {
     "param" in pagination ? `"pagination.param" ("${pagination.param ?? "{{page}}"}")` : '"pagination.from"';
   const remedy = `Check ${setting}, or set "pagination.done", "more" or "total" to what marks the last page.`;
   return streamError("config_error", name, `the API repeats pages, so paging would never end. ${remedy}`);
+}
+
+export function neverEnds({ name, records }: Stream): ConnectorError {
+  const done = JSON.stringify({ field: `${legsOf(records ?? null).location ?? ""}[0]`, exists: false });
+  const remedy = `Set "pagination.more" or "done" to what marks the last page. If that is an empty one, "done" is ${done}.`;
+  return streamError("config_error", name, `one empty page leads to another, so paging would never end. ${remedy}`);
 }
 
 export function unstableOrder({ name }: Stream): ConnectorError {

@@ -1,12 +1,10 @@
 // `{{cursor_end}}` lies a tick past the present, since a server may leave its end out. As a date that is tomorrow, which
 // many servers refuse.
 import { HttpStatusError } from "../http/errors.ts";
-import { fetchPage, tryPage } from "../pages/fetch.ts";
+import { BAD_PARAMETER, fetchPage, tryPage } from "../pages/fetch.ts";
 import { FIRST, type Page } from "../pages/page.ts";
 import { boundsOf, type Query } from "../pages/query.ts";
 import { CutShort } from "./coverage.ts";
-
-const BAD_PARAMETER = new Set([400, 422]);
 
 /** The first page of a query. Throws `CutShort` if the server takes the query only once it ends at the present. */
 export async function fetchFirstPage(query: Query): Promise<Page> {

@@ -1,10 +1,13 @@
 // A token that holds the key of a page's last row marks that row rather than a position, so no write can shift it.
-import { spellingsOf } from "../pages/guess.ts";
-import type { Page } from "../pages/page.ts";
+import { parametersOf } from "../config/query.ts";
+import { spellingsOf, spellsPosition } from "../pages/guess.ts";
+import type { Page, Trace } from "../pages/page.ts";
 import { fullSize, isUsualSize } from "../pages/page-size.ts";
 import { placeAfter } from "../pages/paginator.ts";
 import type { Source } from "../pages/source.ts";
 import { jsonToText } from "../records/values.ts";
+
+const LONGEST_KEY = 200;
 
 /** The key must stand apart, since a short number can turn up in any random token. */
 function holds(token: string | undefined, key: string): boolean {
@@ -37,6 +40,22 @@ export function leadsOnByKey(source: Source, page: Page): boolean {
   // The tokens of a feed of changes mark a place in its log.
   if (incremental.type === "token" || (pagination.type === "token" && pagination.from.startsWith("last:"))) return true;
   const key = last && jsonToText(source.identity.key(last)?.split("\t").at(-1));
-  if (!key || key.length > 200 || (mayBePosition(source, page, key) && !namesAsId(page.next.text, key))) return false;
-  return holds(page.next.text, key) && !holds(page.place.via?.text ?? page.url, key);
+  if (!key || key.length > LONGEST_KEY) return false;
+  const { text: token } = page.next;
+  const isHeld = (text: string | undefined): boolean =>
+    text !== undefined &&
+    (!mayBePosition(source, page, text) || namesAsId(token, text)) &&
+    holds(token, text) &&
+    !holds(page.place.via?.text ?? page.url, text);
+  // A token may hold only the number of a key such as `gid://shop/Order/100`.
+  return isHeld(key) || isHeld(/[/_:](\d+)$/.exec(key)?.[1]);
+}
+
+/** Whether the link to a page was the stream's own filter, from the cursor of the last row before it. */
+export function cameByFilter({ stream, scale }: Source, previous: Trace, { place }: Trace): boolean {
+  const cursor = previous.cursors.at(-1);
+  if (!scale || cursor === undefined || !place.via || spellsPosition(place)) return false;
+  const filter = parametersOf(stream.url).find(({ value }) => value === "{{cursor}}");
+  const { text } = scale.render(cursor);
+  return parametersOf(place.via.text).some(({ name, value }) => name === filter?.name && value === text);
 }

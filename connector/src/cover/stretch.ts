@@ -4,7 +4,7 @@ import { isScroll, traceOf, type Page, type Place, type Trace } from "../pages/p
 import { isCounted, placeAfter } from "../pages/paginator.ts";
 import type { Source } from "../pages/source.ts";
 import { overlapsForHiddenRows } from "./hidden-rows.ts";
-import { leadsOnByKey } from "./keyset.ts";
+import { cameByFilter, leadsOnByKey } from "./keyset.ts";
 import type { Cursors } from "../progress/cursor.ts";
 import { Shortfall } from "./shortfall.ts";
 import type { Repeats } from "./repeats.ts";
@@ -177,7 +177,7 @@ export class Stretch {
   #explainsEcho(page: Page, previous: Trace, echo: number, isPositional: boolean): boolean {
     const { facts, identity } = this.#source;
     if (!identity.isKeyed || facts.hasUnstableTies) return false;
-    if (page.place.overlaps && echo === 1) return true;
+    if ((page.place.overlaps && echo === 1) || cameByFilter(this.#source, previous, page)) return true;
 
     const hasGrown = page.total! > previous.total!;
     const { cursors, keys } = this.#trend;

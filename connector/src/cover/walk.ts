@@ -11,7 +11,7 @@ import { Chase } from "./chase.ts";
 import { CutShort } from "./coverage.ts";
 import { lastRowsAfter } from "./drift.ts";
 import { alwaysPromisesMore, isClamped, MOST_EMPTY_PAGES, turnsPages } from "./endless.ts";
-import { capReached, lostScrollPage, repeatsPages, restartAsked } from "./failures.ts";
+import { capReached, lostScrollPage, neverEnds, repeatsPages, restartAsked } from "./failures.ts";
 import { HiddenRun } from "./hidden-run.ts";
 import { afterRefusal, hasReachedCap, isBoundToEnd } from "./refusal.ts";
 
@@ -47,6 +47,8 @@ class Walk {
   readonly #visited = new Set<number>();
   #emptyPages = 0;
   #repeats = 0;
+  /** The offset behind the latest page with rows. */
+  #rowsEndAt = NaN;
   #requestsAtLastPage: number;
 
   constructor(query: Query, ahead: Lookahead) {
@@ -81,12 +83,20 @@ class Walk {
       following.count === 0 || (following.rows.length === 0 && !following.memo) ? this.#emptyPages + 1 : 0;
     const isRepeat = following.marks.length > 0 && page.signature === following.signature;
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
+    if (this.#doubtsPromise(following) && (await alwaysPromisesMore(this.#query, following)))
+      return emptyPage(following.place, following.answeredMs, "empty");
     const end = isCounted(stream.pagination)
       ? await this.#endOfCounting(page, following)
       : (this.#endOfFollowing(page, following) ?? (await this.#chase.endOfFollowing(page, following)));
     if (end) return emptyPage(following.place, following.answeredMs, end);
-    if (this.#emptyPages > MOST_EMPTY_PAGES) throw repeatsPages(stream);
+    if (this.#emptyPages > MOST_EMPTY_PAGES) throw neverEnds(stream);
     return following;
+  }
+
+  /** A link is followed through a run of empty pages, and up to the total, before it is suspected of being always there. */
+  #doubtsPromise({ count, next, total, place }: Page): boolean {
+    if (count > 0 || (next && total! > place.offset)) return false;
+    return next ? this.#emptyPages % MOST_EMPTY_PAGES_ON_A_HINT === 0 && this.#emptyPages > 0 : this.#emptyPages === 2;
   }
 
   async #fetchAfter(page: Page): Promise<Page> {
@@ -156,8 +166,6 @@ class Walk {
     if (page.headings !== undefined && page.headings === following.headings) return "empty";
     const isHinted = stream.pagination.more === undefined && following.place.offset >= (following.total ?? 0);
     if (isHinted && following.count === 0 && this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT) return "empty";
-    if (following.count === 0 && this.#emptyPages === 2 && (await alwaysPromisesMore(this.#query, following)))
-      return "empty";
     if (await this.#chase.hasOnlyShifted(page, following)) return "shifted";
     if (this.#repeats % REPEATS_TO_DOUBT_AGAIN === 1 && (await isClamped(this.#query, page, this.#repeats))) {
       if (facts.pagingWorks || page.total === following.place.offset || (await turnsPages(this.#query, page)))
@@ -172,6 +180,10 @@ class Walk {
     const { stream, facts } = this.#source;
     const namesItself = following.next?.text === following.place.via?.text && !following.promisesMore;
     if (namesItself && following.count === 0) return "empty";
+    if (page.count > 0) this.#rowsEndAt = following.place.offset;
+    // Some servers send a new token for ever. Hidden rows would hardly begin just where the total is reached.
+    if (this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT && following.count === 0 && following.total === this.#rowsEndAt)
+      return "empty";
     const isLast = facts.pagingWorks || page.count < fullSize(this.#source) || page.total === following.place.offset;
     if (namesItself && this.#repeats > 0 && isLast) return "repeated";
     const visit = following.request + following.signature;

@@ -91,6 +91,8 @@ export class Deletes {
   refusal: ConnectorError | undefined;
   /** The keys that are left for the next scan to confirm. */
   suspects: string[] = [];
+  /** When the suspects were first all missing. */
+  suspectedMs: number | undefined;
   readonly listEnds: ListEnds;
   readonly #source: Source;
   readonly #settings: ReconcileSettings;
@@ -112,6 +114,7 @@ export class Deletes {
     this.#mayLackParents =
       (saved.parentQuery !== undefined && saved.parentQuery !== parentsFingerprintOf(source.stream)) ||
       losesSightOfRows(source.stream.parent?.stream);
+    this.suspectedMs = saved.suspectedMs;
     this.#newest = newest;
     this.#isResumed = saved.resume !== undefined;
   }
@@ -156,16 +159,24 @@ export class Deletes {
 
   /**
    * A row that is edited during a scan can jump into the part already read. So a missing row is gone only if the list was
-   * seen at one moment, or a further look has settled it, or the last scan lacked it too. With `mayLieBeyond`, the
-   * rows past the scan's end could not be read, and every missing row waits for the next scan.
+   * seen at one moment, or a further look has settled it, or the last scan lacked it too. Where
+   * rows from `sightEndsMs` on cannot be seen, it is gone only once that time has passed the scan which first lacked it.
    */
-  confirm(sweeps: readonly Sweep[], isSettled: boolean, mayLieBeyond: boolean): string[] {
+  confirm(sweeps: readonly Sweep[], isSettled: boolean, sightEndsMs: number | undefined): string[] {
     const missing = this.missing(sweeps);
-    const isGone = (key: string): boolean => !mayLieBeyond && (isSettled || this.#isConfirmed(sweeps, key));
+    const isTooEarly = sightEndsMs !== undefined && !(this.suspectedMs! < sightEndsMs);
+    const isGone = (key: string): boolean =>
+      !isTooEarly && ((isSettled && sightEndsMs === undefined) || this.#isConfirmed(sweeps, key));
     // A scan that was cut off lacks all the rows that it did not come to.
     const wasPassed = (key: string): boolean => !sweeps[0]!.isCutOff || covers(sweeps, key);
     const gone = missing.filter(isGone);
-    this.suspects = missing.filter((key) => !isGone(key) && (wasPassed(key) || this.#earlierSuspects.has(key)));
+    const earlier = missing.filter((key) => !isGone(key) && this.#earlierSuspects.has(key));
+    // Suspects share one time, so while some wait for it to be passed, new ones wait their turn.
+    const areWaiting = isTooEarly && earlier.length > 0 && this.suspectedMs !== undefined;
+    this.suspects = areWaiting
+      ? earlier
+      : missing.filter((key) => !isGone(key) && (wasPassed(key) || this.#earlierSuspects.has(key)));
+    if (!areWaiting) this.suspectedMs = this.suspects.length > 0 ? Math.ceil(this.#source.clock.nowMs) : undefined;
     invariant(
       3,
       gone.every((key) => covers(sweeps, key)),

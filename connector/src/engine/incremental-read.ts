@@ -3,7 +3,7 @@ import { ConnectorError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { higher } from "../progress/cursor.ts";
-import { keysBeyondEnd } from "./beyond-end.ts";
+import { lookOutOfSight, type Sight } from "./out-of-sight.ts";
 import { unpackBookmark } from "./bookmark.ts";
 import { coversAll, Deletes, type Sweep } from "./deletes.ts";
 import { CHECKPOINT_ROWS, Delivery, OrderRefuted, TokenExpired } from "./delivery.ts";
@@ -44,6 +44,7 @@ export class IncrementalRead {
     let failure: unknown;
     try {
       yield* this.#lookForLateRows();
+      yield* this.#readChanges();
       const scan = yield* this.#delivery.pass({
         plan: (partition) => this.#plan(partition, deletes),
         isOneByOne: saved.resume?.stretchPages !== undefined,
@@ -59,7 +60,9 @@ export class IncrementalRead {
     }
     const isScanned = ledger.isScan && !deletes?.refusal;
     const state = ledger.final(
-      isScanned ? { suspects: deletes?.suspects ?? [], lastKeys: deletes?.listEnds.save() } : undefined,
+      isScanned
+        ? { suspects: deletes?.suspects ?? [], suspectedMs: deletes?.suspectedMs, lastKeys: deletes?.listEnds.save() }
+        : undefined,
     );
     yield this.#delivery.save(state, parent && ledger.positions.coveredParentIds);
     if (failure ?? deletes?.refusal) throw failure ?? deletes?.refusal;
@@ -158,6 +161,20 @@ export class IncrementalRead {
     this.#ledger.seen.window.startOver();
   }
 
+  /** Without its filter, a list may leave out old or cancelled rows. A scan moves the floor, so their changes are read first. */
+  async *#readChanges(): AsyncGenerator<ReadEvent> {
+    const { canSeek, scale, order } = this.#source;
+    const { isScan, saved, positions } = this.#ledger;
+    if (!isScan || !canSeek || scale!.start !== undefined || saved.resume || saved.cursor === undefined) return;
+    const plan = (partition: Partition): PartitionPlan | undefined => {
+      const { floor } = positions.trackOf(partition);
+      return floor === undefined
+        ? undefined
+        : { floor, until: scale!.end, stopsAtFloor: order === "descending", hasNews: () => false };
+    };
+    yield* this.#delivery.pass({ isLook: true, plan });
+  }
+
   /** Looks again for the missing rows, until they are known to be gone. Returns whether they are. */
   async *#settle(deletes: Deletes, sweeps: Sweep[]): AsyncGenerator<ReadEvent, boolean> {
     const source = this.#source;
@@ -227,9 +244,12 @@ export class IncrementalRead {
     const missing = deletes.missing(sweeps);
     const parents = deletes.parentsOf(missing);
     const wants = ({ parentId }: Partition): boolean => parentId === undefined || parents.has(parentId);
-    const moved = await keysBeyondEnd(this.#source, seen, missing, wants, this.#signal).catch(putOff);
-    seen.table!.forget(moved ?? []);
-    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, moved === undefined);
+    const sight: Sight | void =
+      missing.length > 0
+        ? await lookOutOfSight(this.#source, seen, wants, this.#signal).catch(putOff)
+        : { keys: new Set<string>() };
+    seen.table!.forget(missing.filter((key) => sight?.keys.has(key)));
+    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sight ? sight.endsAtMs : -Infinity);
     for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
       yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
     seen.table!.forget(gone);

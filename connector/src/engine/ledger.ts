@@ -152,7 +152,7 @@ export class Ledger {
   }
 
   /** `scan` is set if this read has been a whole scan, with the keys that it could not settle. */
-  final(scan: { suspects: string[]; lastKeys?: string } | undefined): StreamState {
+  final(scan: { suspects: string[]; suspectedMs?: number; lastKeys?: string } | undefined): StreamState {
     const { saved } = this;
     const state = {
       ...this.#state(true, false),
@@ -168,6 +168,7 @@ export class Ledger {
       ...state,
       reconciledMs,
       suspects: scan.suspects.join("\n") || undefined,
+      suspectedMs: scan.suspectedMs,
       lastKeys: scan.lastKeys,
       parentQuery: this.seen.table && parentsFingerprintOf(this.#source.stream),
     });
@@ -236,6 +237,7 @@ export class Ledger {
       owedFromMs: saved.owedFromMs,
       reconciledMs: saved.reconciledMs,
       suspects: saved.suspects,
+      suspectedMs: saved.suspectedMs,
       lastKeys: saved.lastKeys,
       parentQuery: saved.parentQuery,
       sequence: this.maker.sequence,

@@ -37,6 +37,7 @@ export type StreamState = {
   reconciledMs?: number;
   /** The keys that the last scan lacked, but could not show to be gone, one a line. */
   suspects?: string;
+  suspectedMs?: number;
   /** The key of each list's last row at the last scan, one a line. */
   lastKeys?: string;
   /** A hash of the settings that listed the parents at the last scan. */
@@ -100,6 +101,7 @@ const TYPES: Record<keyof StreamState, string> = {
   isPartial: "boolean",
   resume: "object",
   suspects: "string",
+  suspectedMs: "number",
   lastKeys: "string",
   parentQuery: "string",
   refutedOrder: "string",

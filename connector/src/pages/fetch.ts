@@ -22,6 +22,7 @@ const OK = 200;
 export const NO_CONTENT = 204;
 const NOT_MODIFIED = 304;
 const INTERNAL_SERVER_ERROR = 500;
+export const BAD_PARAMETER = new Set([400, 422]);
 const TURNED_AWAY = new Set([401, 403, 429, 503]);
 const PAGING_HEADER = /^(link|x-(wp-)?total(-count)?|x-(per-)?page)$/;
 
@@ -159,6 +160,8 @@ async function send(query: Query, place: Place, options: FetchOptions, mostOmiss
       if (response.status === NOT_MODIFIED && (memo || asksIfModified)) return { kind: "accept", value: { view } };
       if (response.status === OK && earlier?.rows[0]?.body.equals(response.body))
         return { kind: "accept", value: { view, page: earlier } };
+      // A time may have been refused only because the server's clock has not reached it.
+      if (source.sendsEnd && BAD_PARAMETER.has(response.status)) noteTime(source, response);
       const verdict = judge(view);
       const hasFailed = response.status >= 500 || (verdict.kind === "retry" && response.status < 300);
       if (options.isGuess && hasFailed) throw streamError("config_error", stream.name, "a guess failed.");

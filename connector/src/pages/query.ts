@@ -59,7 +59,8 @@ export function boundsOf(source: Source, range: Range, endsByNow = source.facts.
   const end = sendsEnd ? (range.isExact ? to : scale?.above(to)) : undefined;
   return {
     cursor: from === undefined ? undefined : scale?.render(from),
-    cursor_end: end === undefined ? undefined : scale?.render(endsByNow ? Math.min(Number(end), Date.now()) : end),
+    cursor_end:
+      end === undefined ? undefined : scale?.render(endsByNow ? Math.min(Number(end), Date.now(), clock.nowMs) : end),
   };
 }
 

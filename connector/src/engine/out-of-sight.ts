@@ -1,0 +1,70 @@
+// A scan does not see every row that exists. An edit may have dated one past its end, and without a filter many servers
+// list only recent rows. Such a row is out of sight, but not deleted.
+import { DAY_MS } from "../config/duration.ts";
+import { isRefusal } from "../pages/fetch.ts";
+import type { Source } from "../pages/source.ts";
+import { openSource } from "./open-source.ts";
+import type { Partition } from "./parents.ts";
+import { readPass, type PartitionPlan } from "./pass.ts";
+import type { Seen } from "./seen.ts";
+
+/** A clock that runs ahead, or a time in the wrong zone, dates a row no further than this into the future. */
+const MOST_AHEAD_MS = DAY_MS;
+
+export interface Sight {
+  /** The keys that other queries than the scan's have shown. */
+  keys: ReadonlySet<string | undefined>;
+  /** Set if the server refuses to show the rows from this time on. */
+  endsAtMs?: number;
+}
+
+/** Where the scan's own end has hidden the present from it, if it has. */
+function clampedEndOf({ facts, scale, clock }: Source, seen: Seen): number | undefined {
+  if (!facts.refusesFutureEnd) return undefined;
+  const tickMs = Number(scale!.above(scale!.below(Math.min(clock.endMs, clock.nowMs))));
+  // A later row shows that the server includes the whole of the last day.
+  return seen.highest! > tickMs ? undefined : tickMs;
+}
+
+/** Reads the ranges that the scan could not show, for the parents that it `wants`. */
+export async function lookOutOfSight(
+  source: Source,
+  seen: Seen,
+  wants: (partition: Partition) => boolean,
+  signal: AbortSignal,
+): Promise<Sight> {
+  const { stream, connection, clock, sendsEnd, canSeek, facts } = source;
+  const { incremental, deletes } = stream;
+  const keys = new Set<string | undefined>();
+  if (incremental.type !== "timestamp") return { keys };
+  const { endMs, windowMs = Infinity } = incremental;
+  /** Resolves to whether the server has taken the query. */
+  const read = async (startMs: number, aheadMs: number): Promise<boolean> => {
+    const other = await openSource(connection, {
+      ...stream,
+      incremental: { ...incremental, startMs, endMs: undefined },
+    });
+    other.learn(facts);
+    other.clock.endMs = Math.floor(clock.nowMs + aheadMs);
+    const plan: PartitionPlan = { floor: startMs, isSample: true, hasNews: () => false };
+    try {
+      for await (const { partition, event } of readPass(
+        other,
+        { plan: (it) => (wants(it) ? plan : undefined) },
+        signal,
+      ))
+        if (event.kind === "rows") for (const row of event.page.rows) keys.add(seen.keyOf(partition, row));
+      return true;
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      return false;
+    }
+  };
+  if (canSeek && incremental.startMs === undefined && deletes.type === "reconcile" && deletes.withinMs !== undefined)
+    await read(clock.nowMs - deletes.withinMs, 0);
+  const fromMs = Math.min(endMs ?? Infinity, clock.endMs);
+  const hasSeenAhead =
+    sendsEnd && !facts.refusesFutureEnd && (await read(fromMs, Math.min(MOST_AHEAD_MS, windowMs / 2)));
+  const hasSeenPresent = hasSeenAhead || endMs === undefined || (await read(fromMs, 0));
+  return { keys, endsAtMs: hasSeenPresent ? clampedEndOf(source, seen) : fromMs };
+}
