@@ -44,11 +44,11 @@ export class IncrementalRead {
     let failure: unknown;
     try {
       yield* this.#lookForLateRows();
-      yield* this.#readChanges();
       const scan = yield* this.#delivery.pass({
         plan: (partition) => this.#plan(partition, deletes),
         isOneByOne: saved.resume?.stretchPages !== undefined,
       });
+      if (ledger.isScan) yield* this.#lookUnderFilter();
       if (deletes) failure = yield* this.#tombstones(deletes, scan);
       else if (settings.type !== "reconcile") ledger.forgetMissingKeys();
       if (!failure) await this.#delivery.nameFlicker();
@@ -161,18 +161,31 @@ export class IncrementalRead {
     this.#ledger.seen.window.startOver();
   }
 
-  /** Without its filter, a list may leave out old or cancelled rows. A scan moves the floor, so their changes are read first. */
-  async *#readChanges(): AsyncGenerator<ReadEvent> {
+  /** Without its filter, a list may leave out old or cancelled rows. No floor moves until their changes are read too. */
+  async *#lookUnderFilter(): AsyncGenerator<ReadEvent> {
     const { canSeek, scale, order } = this.#source;
-    const { isScan, saved, positions } = this.#ledger;
-    if (!isScan || !canSeek || scale!.start !== undefined || saved.resume || saved.cursor === undefined) return;
-    const plan = (partition: Partition): PartitionPlan | undefined => {
-      const { floor } = positions.trackOf(partition);
-      return floor === undefined
-        ? undefined
-        : { floor, until: scale!.end, stopsAtFloor: order === "descending", hasNews: () => false };
-    };
-    yield* this.#delivery.pass({ isLook: true, plan });
+    const { saved, positions } = this.#ledger;
+    const floors = new Map(
+      positions.tracks.filter(({ floor }) => floor !== undefined).map((track) => [track, track.covered]),
+    );
+    if (!canSeek || scale!.start !== undefined || floors.size === 0) return;
+    for (const track of floors.keys()) track.covered = undefined;
+    // Under a quota that is smaller than the list, the next sync reads them instead.
+    if (saved.resume?.stretchPages !== undefined) return;
+    const floorOf = new Map([...floors.keys()].map(({ partition, floor }) => [partition.id, floor]));
+    const plan = ({ id }: Partition): PartitionPlan | undefined =>
+      floorOf.has(id)
+        ? {
+            floor: floorOf.get(id),
+            until: scale!.end,
+            stopsAtFloor: order === "descending",
+            isLook: true,
+            isSample: true,
+            hasNews: () => false,
+          }
+        : undefined;
+    const { isCutOff } = yield* this.#delivery.pass({ isLook: true, plan });
+    if (!isCutOff) for (const [track, covered] of floors) track.covered = covered;
   }
 
   /** Looks again for the missing rows, until they are known to be gone. Returns whether they are. */
