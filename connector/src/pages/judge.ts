@@ -3,12 +3,11 @@ import { legsOf } from "../config/location.ts";
 import { streamError } from "../errors.ts";
 import type { ApiResponse, Verdict } from "../http/types.ts";
 import { faultIn, lacksHeader, NO_HEADER, omitsList } from "../formats/page-fault.ts";
-import { endByFlag, nextIn } from "./ending.ts";
+import { nextIn } from "./ending.ts";
 import { guardHiddenValues } from "./hidden-tokens.ts";
+import { doubtsBlank, isAtEnd } from "./omitted-list.ts";
 import type { Judged, ResponseView } from "./response.ts";
 import { OmittedList, SkipParent, type Place } from "./page.ts";
-import { isCounted } from "./paginator.ts";
-import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
 /** Before any response has held rows, one that does not is more likely the config's fault than the server's. */
@@ -20,30 +19,6 @@ const MOST_UNMATCHED_PAGES = 40;
 function errorsOf(view: ResponseView): ApiResponse {
   const errors = view.scanned?.rows.length ? view.json("errors") : undefined;
   return errors === undefined ? view.response : { ...view.response, body: Buffer.from(`{"errors":${errors}}`) };
-}
-
-/** For a response without a list: whether the list was bound to end there, or `undefined` if nothing says. */
-function isAtEnd(source: Source, view: ResponseView, place: Place): boolean | undefined {
-  const { more, done } = source.stream.pagination;
-  if (endByFlag(source.stream, view)) return true;
-  const totalAt = source.totalAt ?? signOfTotal(valuesAround(view.scanned!.whole(), {}));
-  const total = totalAt ? totalIn(view.text(totalAt)) : undefined;
-  // A failing server may say 0 as well, which only the first page of a list can mean.
-  const isPastTotal = total === 0 ? place.index === 0 : total! <= place.offset;
-  if (place.mayBePastEnd || isPastTotal) return true;
-  return (total ?? more ?? done) === undefined ? undefined : false;
-}
-
-/**
- * A body without even a header is how some servers write an empty table, and how others fail. A whole file that comes so
- * is asked for once more, and a later page takes the same evidence as a list that is left out.
- */
-function doubtsBlank(source: Source, view: ResponseView, place: Place, earlierBlanks: number): boolean {
-  const { facts, stream, sendsCursor, connection } = source;
-  if (facts.omitsEmptyList) return false;
-  if (facts.writesEmptyList) return true;
-  if (place.index > 0) return isCounted(stream.pagination) && isAtEnd(source, view, place) !== true;
-  return !sendsCursor && !stream.parent && earlierBlanks === 0 && connection.settings.limits.maxRetries !== 0;
 }
 
 /**

@@ -1,12 +1,39 @@
 // Go writes an empty list as null, and Google's APIs leave it out. So does a failing server, so that takes evidence.
 import { ConnectorError } from "../errors.ts";
+import { endByFlag } from "./ending.ts";
 import { FIRST, OmittedList, type Page, type Place } from "./page.ts";
 import { isCounted } from "./paginator.ts";
 import { queryFor, rangeBeyond, type Query } from "./query.ts";
+import type { ResponseView } from "./response.ts";
+import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
 /** For each source, the latest query that has given rows. */
 export const queriesWithRows = new WeakMap<Source, Query>();
+
+/** For a response without a list: whether the list was bound to end there, or `undefined` if nothing says. */
+export function isAtEnd(source: Source, view: ResponseView, place: Place): boolean | undefined {
+  const { more, done } = source.stream.pagination;
+  if (endByFlag(source.stream, view)) return true;
+  const totalAt = source.totalAt ?? signOfTotal(valuesAround(view.scanned!.whole(), {}));
+  const total = totalAt ? totalIn(view.text(totalAt)) : undefined;
+  // A failing server may say 0 as well, which only the first page of a list can mean.
+  const isPastTotal = total === 0 ? place.index === 0 : total! <= place.offset;
+  if (place.mayBePastEnd || isPastTotal) return true;
+  return (total ?? more ?? done) === undefined ? undefined : false;
+}
+
+/**
+ * A body without even a header is how some servers write an empty table, and how others fail. A whole file that comes so
+ * is asked for once more, and a later page takes the same evidence as a list that is left out.
+ */
+export function doubtsBlank(source: Source, view: ResponseView, place: Place, earlierBlanks: number): boolean {
+  const { facts, stream, sendsCursor, connection } = source;
+  if (facts.omitsEmptyList) return false;
+  if (facts.writesEmptyList) return true;
+  if (place.index > 0) return isCounted(stream.pagination) && isAtEnd(source, view, place) !== true;
+  return !sendsCursor && !stream.parent && earlierBlanks === 0 && connection.settings.limits.maxRetries !== 0;
+}
 
 /**
  * For a request that has twice been answered without a list. That is the server's way to say "no rows" if it says the

@@ -1,0 +1,130 @@
+// The further looks that follow a scan, and the tombstones that they settle.
+import { ConnectorError } from "../errors.ts";
+import type { Source } from "../pages/source.ts";
+import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
+import { coversAll, type Deletes, type Sweep } from "./deletes.ts";
+import type { Delivery } from "./delivery.ts";
+import type { ReadEvent } from "./events.ts";
+import type { Ledger } from "./ledger.ts";
+import { lookOutOfSight, type Sight } from "./out-of-sight.ts";
+import type { Partition } from "./parents.ts";
+import type { PartitionPlan } from "./pass.ts";
+
+const TOMBSTONES_A_BATCH = 5000;
+
+export class AfterScan {
+  readonly #source: Source;
+  readonly #ledger: Ledger;
+  readonly #delivery: Delivery;
+  readonly #signal: AbortSignal;
+
+  constructor(source: Source, ledger: Ledger, delivery: Delivery, signal: AbortSignal) {
+    this.#source = source;
+    this.#ledger = ledger;
+    this.#delivery = delivery;
+    this.#signal = signal;
+  }
+
+  /** Without its filter, a list may leave out old or cancelled rows. No floor moves until their changes are read too. */
+  async *lookUnderFilter(): AsyncGenerator<ReadEvent> {
+    const { canSeek, scale, order } = this.#source;
+    const { saved, positions } = this.#ledger;
+    const tracks = positions.tracks.filter(({ floor }) => floor !== undefined);
+    if (!canSeek || scale!.start !== undefined || tracks.length === 0) return;
+    const covered = tracks.map((track) => track.covered);
+    for (const track of tracks) track.covered = undefined;
+    // Under a quota that is smaller than the list, the next sync reads them instead.
+    if (saved.resume?.stretchPages !== undefined) return;
+    const plain = {
+      until: scale!.end,
+      stopsAtFloor: order === "descending",
+      isLook: true,
+      isSample: true,
+      hasNews: () => false,
+    };
+    const plans = new Map(tracks.map(({ partition, floor }) => [partition.id, { ...plain, floor }]));
+    const { isCutOff } = yield* this.#delivery.pass({ isLook: true, plan: ({ id }) => plans.get(id) });
+    if (!isCutOff) for (const [index, track] of tracks.entries()) track.covered = covered[index];
+  }
+
+  /** Looks again for the missing rows, until they are known to be gone. Returns whether they are. */
+  async *#settle(deletes: Deletes, sweeps: Sweep[]): AsyncGenerator<ReadEvent, boolean> {
+    const source = this.#source;
+    const delivery = this.#delivery;
+    const { scale, stream, clock } = source;
+    const scan = sweeps[0]!;
+    for (const { frontier } of this.#ledger.positions.tracks)
+      clock.scannedThroughMs = Math.max(clock.scannedThroughMs, Number(frontier?.highest ?? -Infinity));
+    // Some servers renew their Date header only once a second, so a row from before the scan can seem newer than its start.
+    const newestMs = Number(this.#ledger.seen.highest);
+    if (newestMs <= clock.nowMs + 2 * CLOCK_RESOLUTION_MS)
+      clock.scannedThroughMs = Math.max(clock.scannedThroughMs, newestMs);
+    const latencyMs = source.quickestMs < Infinity ? Math.ceil(source.quickestMs) : 0;
+    const look = (isFiltered: boolean, isOwed: boolean): AsyncGenerator<ReadEvent, Sweep> => {
+      const parents = deletes.parentsOf(deletes.missing(sweeps));
+      // A row that is edited while the request is on its way must not fall past the end.
+      clock.endMs = Math.max(clock.endMs, clock.nowMs + CLOCK_RESOLUTION_MS + 2 * latencyMs);
+      const plan = (partition: Partition): PartitionPlan | undefined => {
+        if (partition.parentId !== undefined && !parents.has(partition.parentId)) return undefined;
+        const floor = isFiltered ? this.#ledger.positions.trackOf(partition).finalFloor : undefined;
+        return {
+          floor: floor ?? scale?.start,
+          expectedRows: isFiltered || scan.isNarrowed ? undefined : scan.rowCountOf(partition),
+          isLook: true,
+          hasNews: () => false,
+          owesProof: isOwed ? () => true : undefined,
+        };
+      };
+      return delivery.pass({ isLook: true, isProven: true, plan });
+    };
+    // A row can move without its cursor changing, so the first look is a whole one.
+    if (stream.parent || source.requestsLeft > source.requests.plain) {
+      const before = delivery.count;
+      const wasStill = coversAll(sweeps) && scan.isStill && !this.#ledger.saved.resume;
+      const whole = yield* look(false, !wasStill || stream.parent !== undefined);
+      sweeps.push(whole);
+      // Such a look has only seemed still, as it does when a replica answers some of its pages.
+      if (whole.isStill && whole.lacksRowsOf(scan)) return false;
+      if (whole.isStill && delivery.count === before && !whole.isCutOff && (whole.isProven || wasStill)) return true;
+    }
+    // Rows that were edited meanwhile are few, and a filter finds them wherever they have moved.
+    const findsEdits = source.canSeek && scale?.settings.type === "timestamp" && coversAll(sweeps);
+    if (!findsEdits || source.requestsLeft <= 1 || deletes.missing(sweeps).length === 0) return false;
+    const edits = yield* look(true, true);
+    return edits.isProven && !edits.isCutOff && (edits.isStill || edits.isAtomic);
+  }
+
+  /** Returns the failure of a look, if one fails. The scan is complete all the same, and is saved with its suspects. */
+  async *tombstones(deletes: Deletes, scan: Sweep): AsyncGenerator<ReadEvent, unknown> {
+    const { saved, seen, maker } = this.#ledger;
+    const sweeps = [scan];
+    deletes.listEnds.compare(scan.ends);
+    let isSettled = scan.isAtomic && !this.#source.sendsEnd;
+    let failure: unknown;
+    const putOff = (error: unknown): void => {
+      if (!(error instanceof ConnectorError) || error.failureType !== "transient_error") throw error;
+      failure = error;
+    };
+    // Under a quota that is smaller than the list, the next scan is the only further look that can be had.
+    if (!isSettled && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
+      try {
+        isSettled = yield* this.#settle(deletes, sweeps);
+      } catch (error) {
+        putOff(error);
+      }
+    }
+    const missing = deletes.missing(sweeps);
+    const parents = deletes.parentsOf(missing);
+    const wants = ({ parentId }: Partition): boolean => parentId === undefined || parents.has(parentId);
+    const sight: Sight | void =
+      missing.length > 0
+        ? await lookOutOfSight(this.#source, seen, wants, this.#signal).catch(putOff)
+        : { keys: new Set<string>() };
+    seen.table!.forget(missing.filter((key) => sight?.keys.has(key)));
+    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sight ? sight.endsAtMs : -Infinity);
+    for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
+      yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
+    seen.table!.forget(gone);
+    return failure;
+  }
+}
