@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { SeenRequest } from "../support/server.ts";
+import { requestBudget } from "../support/plain-client.ts";
+import type { Reply, SeenRequest } from "../support/server.ts";
 import {
   at,
   BY_TIME,
@@ -20,13 +21,13 @@ const HOUR = 3600;
 const BOUNDED = "/orders?since={{cursor}}&until={{cursor_end}}";
 
 describe("a relative start, when the last sync lies further back", () => {
-  async function lateSync(keptHours: number) {
+  async function lateSync(keptHours: number, refusal?: Reply) {
     const rows = [{ id: 1, updated_at: secondsAgo(HOUR) }];
     let hours = 0;
     const shop = await connect(
       (request) => {
         const isTooOld = request.query.since! < secondsAgo((keptHours - hours) * HOUR);
-        return sentAt(Date.now() + hours * HOUR * 1000, isTooOld ? { status: 400, json: {} } : list(rows, request));
+        return sentAt(Date.now() + hours * HOUR * 1000, isTooOld ? refusal! : list(rows, request));
       },
       { incremental: { ...BY_TIME, start: "-24h" } },
     );
@@ -42,11 +43,18 @@ describe("a relative start, when the last sync lies further back", () => {
     expect(ids(await shop.sync(hoursLater(48)))).toEqual([]);
   });
 
-  test("goes on with a warning if the server keeps no older rows", async () => {
-    const { shop, run } = await lateSync(25);
-    expect([ids(run), warnings(run)]).toEqual([[3], expect.stringContaining("The rows in between are missing")]);
-    expect(warnings(await shop.sync(hoursLater(48)))).toBe("");
+  test("reads its usual span too if the server has no rows for an older time", async () => {
+    expect(ids((await lateSync(25, { json: { data: [] } })).run)).toEqual([3]);
   });
+
+  test.each([{ status: 400 }, { status: 403 }, { json: { ok: false, error: "too old" } }])(
+    "goes on with a warning if the server answers an older time with %j",
+    async (refusal) => {
+      const { shop, run } = await lateSync(25, refusal);
+      expect([ids(run), warnings(run)]).toEqual([[3], expect.stringContaining("The rows in between are missing")]);
+      expect(warnings(await shop.sync(hoursLater(48)))).toBe("");
+    },
+  );
 });
 
 test.each([
@@ -66,6 +74,30 @@ test.each([
   rows[4].updated_at = secondsAgo(age);
   rows.splice(7, 1);
   expect([...tombstones(await shop.sync()), ...tombstones(await shop.sync())]).toEqual([8]);
+});
+
+test("the look past an old end finds a recent edit without reading all that lies between", async () => {
+  const rows = orders(2000);
+  const shop = await connect((request) => list(rows, request), {
+    path: BOUNDED,
+    incremental: { ...BY_TIME, start: at(0), end: at(25 * HOUR) },
+    deletes: EVERY_SYNC,
+  });
+  await shop.sync();
+  rows[4].updated_at = secondsAgo(5);
+  rows.splice(7, 1);
+  expect(tombstones(await shop.sync())).toEqual([8]);
+  expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(4));
+});
+
+test("a scan stands if the server refuses the filter that is asked for after it", async () => {
+  const rows = orders(25);
+  const shop = await connect((request) => (request.query.since ? { status: 400 } : list(rows, request)), {
+    deletes: EVERY_SYNC,
+  });
+  await shop.sync();
+  rows.splice(7, 1);
+  expect(tombstones(await shop.sync())).toEqual([8]);
 });
 
 test.each([undefined, "7d"])(

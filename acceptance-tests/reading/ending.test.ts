@@ -309,6 +309,18 @@ describe.each([
       await shop.fails(/no list of rows/);
     });
 
+    test("is not believed at first for a parent that has had some", async () => {
+      const failing = new Set<number>();
+      const shop = await connect(
+        shops((id) => (failing.has(id) ? none : [orderRow(id)])),
+        streams,
+        { limits: { max_retries: 1 } },
+      );
+      await shop.sync();
+      failing.add(20);
+      expect(tombstones(await shop.fails(/no list of rows/))).toEqual([]);
+    });
+
     test("is not believed once it does so for those that had some", async () => {
       let answersLeft = Infinity;
       const shop = await connect(
@@ -371,16 +383,17 @@ describe("a list in which every page leads to another, be it empty", () => {
     expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(6));
   });
 
-  test("ends some pages past its total if its tokens are new each time", async () => {
+  test("is followed through empty pages that begin just at a capped total", async () => {
     const offsets = new Map<string | undefined, number>();
     const shop = await connect(
       ({ query }) => {
         const [offset, next] = [offsets.get(query.after) ?? 0, crypto.randomUUID()];
         offsets.set(next, offset + 10);
-        return { json: { data: orders(43).slice(offset, offset + 10), total: 43, next } };
+        const data = offset < 40 || offset >= 160 ? orders(175).slice(offset, offset + 10) : [];
+        return { json: { data, total: 40, next: offset < 170 ? next : null } };
       },
       { ...UNFILTERED, ...TOTAL },
     );
-    expect(ids(await shop.sync())).toEqual(range(1, 43));
+    expect(ids(await shop.sync())).toEqual([...range(1, 40), ...range(161, 175)]);
   });
 });

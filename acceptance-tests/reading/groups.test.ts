@@ -72,3 +72,17 @@ test("offsets step by groups where the server's own limit on groups makes a page
   });
   expect(ids(await shop.sync())).toEqual(range(1, 100));
 });
+
+test("pages of hidden rows under fixed headings end no list that its total reaches past", async () => {
+  const shop = await connect(
+    (request) => {
+      const { data, total } = list(orders(65), request).json;
+      const shown = data.filter(({ id }: any) => id <= 20 || id > 40);
+      return {
+        json: { total, data: [0, 1].map((rest) => ({ members: shown.filter(({ id }: any) => id % 2 === rest) })) },
+      };
+    },
+    { path: "/orders", records: "data.*.members", pagination: PAGES },
+  );
+  expect(ids(await shop.sync())).toEqual([...range(1, 20), ...range(41, 65)]);
+});

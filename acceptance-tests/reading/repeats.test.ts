@@ -9,6 +9,8 @@ import {
   list,
   newestFirst,
   OFFSETS,
+  oldestFirst,
+  orderRow,
   orders,
   PAGES,
   range,
@@ -119,9 +121,19 @@ describe("rows without a key that stand on both sides of a seam", () => {
     expect([...ids(await shop.sync()), ...ids(await shop.sync())].sort((a, b) => a - b)).toEqual(range(1, 35 + count));
   });
 
-  test("both come if they are twins", async () => {
-    const rows = orders(25).toSpliced(10, 0, orders(10)[9]);
-    const shop = await connect((request) => ({ json: { data: list(rows, request).json.data } }), KEYLESS);
-    expect(ids(await shop.sync())).toEqual(rows.map(({ id }) => id));
+  test.each([
+    ["nothing is written", "0", oldestFirst],
+    ["a row is added at the far end", "2", oldestFirst],
+    ["a row pushes them along only afterwards", "1", newestFirst],
+  ])("both come if they are twins, and %s", async (_, page, order) => {
+    const rows = orders(25).toSorted(order);
+    rows.splice(10, 0, rows[9]);
+    const shop = await connect((request) => {
+      if (shop.server.requests.length > 1 && request.query.page === page && rows.length === 26) rows.push(orderRow(26));
+      return list(rows, request, { order });
+    }, KEYLESS);
+    const twinId = rows[9].id;
+    expect(ids(await shop.sync()).filter((id) => id === twinId).length).toBeGreaterThanOrEqual(2);
+    expect(shop.ids().slice(0, 25)).toEqual(range(1, 25));
   });
 });

@@ -1,6 +1,6 @@
 // Sorts out the rows of a page that the query has shown before. What they mean depends on where they stand.
 import { tryPage } from "../pages/fetch.ts";
-import { holds, isScroll, type Page, type Trace } from "../pages/page.ts";
+import { isScroll, tailOf, type Page, type Trace } from "../pages/page.ts";
 import type { Query } from "../pages/query.ts";
 import type { Row } from "../records/types.ts";
 import { areAlike, lookForFlicker } from "./flicker.ts";
@@ -65,14 +65,17 @@ function isSameRow(query: Query, row: Row, earlier: Row[] | undefined): boolean 
 
 /**
  * How many rows without a key head a page only because new ones have pushed them along. They could also be true twins of
- * the rows before, so the page before must be seen to have lost them.
+ * the rows before. So the page before must be seen to have lost just those, at a time when this page is still the same.
  */
 export async function pushedAlong(query: Query, previous: Trace, page: Page): Promise<number> {
   const { identity, stream, requestsLeft } = query.source;
   const length = identity.isKeyed || stream.incremental.type === "token" ? 0 : echoLength(previous, page);
-  if (length === 0 || page.total! - previous.total! === length) return length;
-  const again = requestsLeft > page.place.index && !isScroll(page) ? await tryPage(query, previous.place) : undefined;
-  return again?.count === previous.count && !holds(again, page.marks[0]) ? length : 0;
+  if (length === 0 || isScroll(page) || requestsLeft <= page.place.index + 2) return 0;
+  const before = await tryPage(query, previous.place);
+  const kept = Array.from(previous.marks).slice(0, -length);
+  const hasLostThem =
+    before?.count === previous.count && before.signature !== previous.signature && tailOf(before) === kept.at(-1);
+  return hasLostThem && (await tryPage(query, page.place))?.signature === page.signature ? length : 0;
 }
 
 /** For the walk's next page. `passed` is the mark of the last row that the walk has passed. */

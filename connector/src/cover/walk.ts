@@ -1,5 +1,5 @@
 // The walk: the pages of one query, asked for as a plain client would. Nothing else may end a list.
-import { isRefusal, isUnwelcome, tryPage } from "../pages/fetch.ts";
+import { fetchPage, isRefusal, isUnwelcome, tryPage } from "../pages/fetch.ts";
 import { offsetCountsRows } from "../pages/groups.ts";
 import { askedSize, fullSize } from "../pages/page-size.ts";
 import { emptyPage, isScroll, tailOf, type End, type Page, type Place } from "../pages/page.ts";
@@ -47,8 +47,7 @@ class Walk {
   readonly #visited = new Set<number>();
   #emptyPages = 0;
   #repeats = 0;
-  /** The offset behind the latest page with rows. */
-  #rowsEndAt = NaN;
+  #mostRows = 0;
   #requestsAtLastPage: number;
 
   constructor(query: Query, ahead: Lookahead) {
@@ -64,7 +63,9 @@ class Walk {
     const { stream } = this.#source;
     // An offset that counts groups in place of rows meets the same rows again, so those do not add up.
     if (stream.pagination.type !== "offset") this.extraRows += Math.max(0, page.rows.length - page.count);
-    const following = await this.hiddenRun.check(await this.#pastStandstill(page, await this.#fetchAfter(page)));
+    const following = await this.hiddenRun.check(
+      await this.#pastStandstill(page, await this.#pastHeadings(page, await this.#fetchAfter(page))),
+    );
     const via = following.place.via?.text;
     this.#requestsAtLastPage = this.#source.requests.all;
     // A scroll moves on with each request, so the page whose answer went missing would never come.
@@ -72,7 +73,7 @@ class Walk {
       throw new CutShort("expired", lostScrollPage(stream), true);
     if (
       offsetCountsRows(this.#source, page, following) ||
-      (this.#source.facts.pagesRows && page.count < page.rows.length)
+      (stream.pagination.type === "offset" && this.#source.facts.pagesRows && page.count < page.rows.length)
     ) {
       this.#source.learn({ pagesRows: true });
       throw new CutShort("stale", repeatsPages(stream));
@@ -128,6 +129,15 @@ class Walk {
     }
   }
 
+  /** The same groups without rows on two pages are fixed headings. The server then pages rows, and the page is empty. */
+  async #pastHeadings(before: Page, page: Page): Promise<Page> {
+    this.#mostRows = Math.max(this.#mostRows, before.rows.length);
+    if (page.headings === undefined || page.headings !== before.headings || !isCounted(this.#source.stream.pagination))
+      return page;
+    this.#source.learn({ pagesRows: true, pageSize: this.#mostRows });
+    return fetchPage(this.#query, page.place);
+  }
+
   /**
    * An empty page that names its own token ends a scroll or a log, but a server that has run out of time answers so too.
    * It is therefore asked for once more, and several times while the total speaks of more rows.
@@ -163,7 +173,6 @@ class Walk {
 
   async #endOfCounting(page: Page, following: Page): Promise<End | undefined> {
     const { stream, facts } = this.#source;
-    if (page.headings !== undefined && page.headings === following.headings) return "empty";
     const isHinted = stream.pagination.more === undefined && following.place.offset >= (following.total ?? 0);
     if (isHinted && following.count === 0 && this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT) return "empty";
     if (await this.#chase.hasOnlyShifted(page, following)) return "shifted";
@@ -180,10 +189,6 @@ class Walk {
     const { stream, facts } = this.#source;
     const namesItself = following.next?.text === following.place.via?.text && !following.promisesMore;
     if (namesItself && following.count === 0) return "empty";
-    if (page.count > 0) this.#rowsEndAt = following.place.offset;
-    // Some servers send a new token for ever. Hidden rows would hardly begin just where the total is reached.
-    if (this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT && following.count === 0 && following.total === this.#rowsEndAt)
-      return "empty";
     const isLast = facts.pagingWorks || page.count < fullSize(this.#source) || page.total === following.place.offset;
     if (namesItself && this.#repeats > 0 && isLast) return "repeated";
     const visit = following.request + following.signature;

@@ -1,28 +1,40 @@
 // The further looks that follow a scan, and the tombstones that they settle.
+import { DAY_MS, MINUTE_MS } from "../config/duration.ts";
 import { ConnectorError } from "../errors.ts";
+import { isRefusal } from "../pages/fetch.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
+import { plus, type Cursor } from "../progress/cursor.ts";
 import { coversAll, type Deletes, type Sweep } from "./deletes.ts";
 import type { Delivery } from "./delivery.ts";
 import type { ReadEvent } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
-import { lookOutOfSight, type Sight } from "./out-of-sight.ts";
+import { lookOutOfSight } from "./out-of-sight.ts";
 import type { Partition } from "./parents.ts";
 import type { PartitionPlan } from "./pass.ts";
 
 const TOMBSTONES_A_BATCH = 5000;
 
+/** No rounding or zone lets a filter begin this much earlier than it is asked to. */
+const MOST_LOOSENESS_MS = 2 * DAY_MS;
+
 export class AfterScan {
+  /** That of a look. The scan is complete all the same, and is saved with its suspects. */
+  failure: ConnectorError | undefined;
+  /** Under an `end`: no known row had been edited past it by this time. */
+  sightedMs: number | undefined;
   readonly #source: Source;
   readonly #ledger: Ledger;
   readonly #delivery: Delivery;
   readonly #signal: AbortSignal;
+  readonly #beganMs = Date.now();
 
   constructor(source: Source, ledger: Ledger, delivery: Delivery, signal: AbortSignal) {
     this.#source = source;
     this.#ledger = ledger;
     this.#delivery = delivery;
     this.#signal = signal;
+    this.sightedMs = ledger.saved.sightedMs;
   }
 
   /** Without its filter, a list may leave out old or cancelled rows. No floor moves until their changes are read too. */
@@ -35,16 +47,29 @@ export class AfterScan {
     for (const track of tracks) track.covered = undefined;
     // Under a quota that is smaller than the list, the next sync reads them instead.
     if (saved.resume?.stretchPages !== undefined) return;
-    const plain = {
+    const looseness = scale!.settings.type === "id" ? 1 : MOST_LOOSENESS_MS;
+    const planOf = (floor: Cursor): PartitionPlan => ({
+      floor,
       until: scale!.end,
       stopsAtFloor: order === "descending",
+      // A server that ignores the filter has shown all of its rows to the scan.
+      leavesOff: ({ lowest }) => lowest! < plus(floor, -looseness),
       isLook: true,
       isSample: true,
       hasNews: () => false,
-    };
-    const plans = new Map(tracks.map(({ partition, floor }) => [partition.id, { ...plain, floor }]));
-    const { isCutOff } = yield* this.#delivery.pass({ isLook: true, plan: ({ id }) => plans.get(id) });
-    if (!isCutOff) for (const [index, track] of tracks.entries()) track.covered = covered[index];
+    });
+    const plans = new Map(tracks.map(({ partition, floor }) => [partition.id, planOf(floor!)]));
+    try {
+      const { isCutOff } = yield* this.#delivery.pass({ isLook: true, plan: ({ id }) => plans.get(id) });
+      if (!isCutOff) for (const [index, track] of tracks.entries()) track.covered = covered[index];
+    } catch (error) {
+      if (!isRefusal(error)) this.#putOff(error);
+    }
+  }
+
+  #putOff(error: unknown): undefined {
+    if (!(error instanceof ConnectorError) || error.failureType !== "transient_error") throw error;
+    this.failure ??= error;
   }
 
   /** Looks again for the missing rows, until they are known to be gone. Returns whether they are. */
@@ -94,37 +119,38 @@ export class AfterScan {
     return edits.isProven && !edits.isCutOff && (edits.isStill || edits.isAtomic);
   }
 
-  /** Returns the failure of a look, if one fails. The scan is complete all the same, and is saved with its suspects. */
-  async *tombstones(deletes: Deletes, scan: Sweep): AsyncGenerator<ReadEvent, unknown> {
+  async *tombstones(deletes: Deletes, scan: Sweep): AsyncGenerator<ReadEvent> {
+    const source = this.#source;
     const { saved, seen, maker } = this.#ledger;
     const sweeps = [scan];
     deletes.listEnds.compare(scan.ends);
-    let isSettled = scan.isAtomic && !this.#source.sendsEnd;
-    let failure: unknown;
-    const putOff = (error: unknown): void => {
-      if (!(error instanceof ConnectorError) || error.failureType !== "transient_error") throw error;
-      failure = error;
-    };
+    let isSettled = scan.isAtomic && !source.sendsEnd;
     // Under a quota that is smaller than the list, the next scan is the only further look that can be had.
-    if (!isSettled && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
+    if (!isSettled && !this.failure && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
       try {
         isSettled = yield* this.#settle(deletes, sweeps);
       } catch (error) {
-        putOff(error);
+        this.#putOff(error);
       }
     }
     const missing = deletes.missing(sweeps);
     const parents = deletes.parentsOf(missing);
     const wants = ({ parentId }: Partition): boolean => parentId === undefined || parents.has(parentId);
-    const sight: Sight | void =
-      missing.length > 0
-        ? await lookOutOfSight(this.#source, seen, wants, this.#signal).catch(putOff)
-        : { keys: new Set<string>() };
-    seen.table!.forget(missing.filter((key) => sight?.keys.has(key)));
-    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sight ? sight.endsAtMs : -Infinity);
+    const look = { wants, editedSinceMs: saved.sightedMs, signal: this.#signal };
+    const sight =
+      missing.length > 0 ? await lookOutOfSight(source, seen, look).catch((error: unknown) => this.#putOff(error)) : {};
+    seen.table!.forget(missing.filter((key) => sight?.keys?.has(key)));
+    const sightEndsMs = sight ? sight.endsAtMs : -Infinity;
+    const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sightEndsMs);
+    const { incremental } = source.stream;
+    if (incremental.type === "timestamp" && incremental.endMs !== undefined && sightEndsMs === undefined) {
+      const beganMs =
+        Math.min(saved.resume?.endMs ?? Infinity, source.clock.nowMs - (Date.now() - this.#beganMs)) -
+        incremental.lookbackMs;
+      this.sightedMs = beganMs - (beganMs % MINUTE_MS);
+    }
     for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
       yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
     seen.table!.forget(gone);
-    return failure;
   }
 }

@@ -153,6 +153,10 @@ export class Deletes {
     return parentId !== undefined && this.#parentsWithSuspects.has(parentId);
   }
 
+  lacksChildrenOf({ parentId }: Partition): boolean {
+    return this.#table.missing().some((key) => parentIdOf(key) === parentId);
+  }
+
   parentsOf(keys: readonly string[]): Set<string> {
     return new Set(keys.map(parentIdOf));
   }

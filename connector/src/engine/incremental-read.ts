@@ -39,7 +39,6 @@ export class IncrementalRead {
     const { deletes: settings, parent } = source.stream;
     const deletes =
       settings.type === "reconcile" && ledger.isScan ? new Deletes(source, settings, seen, saved) : undefined;
-    let failure: unknown;
     try {
       yield* this.#lookForLateRows();
       const scan = yield* this.#delivery.pass({
@@ -47,9 +46,9 @@ export class IncrementalRead {
         isOneByOne: saved.resume?.stretchPages !== undefined,
       });
       if (ledger.isScan) yield* this.#afterScan.lookUnderFilter();
-      if (deletes) failure = yield* this.#afterScan.tombstones(deletes, scan);
+      if (deletes) yield* this.#afterScan.tombstones(deletes, scan);
       else if (settings.type !== "reconcile") ledger.forgetMissingKeys();
-      if (!failure) await this.#delivery.nameFlicker();
+      if (!this.#afterScan.failure) await this.#delivery.nameFlicker();
     } catch (error) {
       if (error instanceof OrderRefuted) return ledger.withoutOrder();
       if (error instanceof TokenExpired) return ledger.withoutTokens();
@@ -59,11 +58,17 @@ export class IncrementalRead {
     const isScanned = ledger.isScan && !deletes?.refusal;
     const state = ledger.final(
       isScanned
-        ? { suspects: deletes?.suspects ?? [], suspectedMs: deletes?.suspectedMs, lastKeys: deletes?.listEnds.save() }
+        ? {
+            suspects: deletes?.suspects ?? [],
+            suspectedMs: deletes?.suspectedMs,
+            sightedMs: this.#afterScan.sightedMs,
+            lastKeys: deletes?.listEnds.save(),
+          }
         : undefined,
     );
     yield this.#delivery.save(state, parent && ledger.positions.coveredParentIds);
-    if (failure ?? deletes?.refusal) throw failure ?? deletes?.refusal;
+    const failure = this.#afterScan.failure ?? deletes?.refusal;
+    if (failure) throw failure;
     // What was written behind the bookmark since the interruption arrives now if that takes only a few requests.
     const { bookmark, stretchPages } = saved.resume ?? {};
     const readsFromFloor = source.order === "descending" || (source.canSeek && source.order !== "ascending");
@@ -91,7 +96,7 @@ export class IncrementalRead {
     const { hasProgress, hasUnsavedRows, count } = this.#delivery;
     // The next sync must know of a quota even if this one got nowhere, so that it takes smaller steps.
     const mayBeStuck = source.stream.parent !== undefined || ledger.saved.resume !== undefined;
-    const hasMetQuota = isRationed && mayBeStuck && (source.identity.isKeyed || !hasUnsavedRows);
+    const hasMetQuota = isRationed && mayBeStuck && (source.stream.primaryKey.length > 0 || !hasUnsavedRows);
     if (hasMetQuota || (hasProgress && (count > 0 || isRationed || !source.stream.parent)))
       yield this.#delivery.save(ledger.partial({ marksDone: isRationed, isCutByQuota: isRationed }));
   }
@@ -116,6 +121,7 @@ export class IncrementalRead {
       // A 304 shows none of the ids that a digest must meet.
       memos: track.digest ? undefined : memos,
       bookmark: bookmark === undefined ? undefined : unpackBookmark(source, bookmark),
+      hasRowsAtStake: deletes && (() => deletes.lacksChildrenOf(partition)),
       holdsKeys: seen.table !== undefined,
       keepsPlace: !source.stream.parent || stretchPages !== undefined,
       stretchRows: this.#request.checkpointEveryRows ?? (sharesCheckpoints ? CHILD_STRETCH_ROWS : CHECKPOINT_ROWS),

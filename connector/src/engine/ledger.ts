@@ -152,7 +152,9 @@ export class Ledger {
   }
 
   /** `scan` is set if this read has been a whole scan, with the keys that it could not settle. */
-  final(scan: { suspects: string[]; suspectedMs?: number; lastKeys?: string } | undefined): StreamState {
+  final(
+    scan: { suspects: string[]; suspectedMs?: number; sightedMs?: number; lastKeys?: string } | undefined,
+  ): StreamState {
     const { saved } = this;
     const state = {
       ...this.#state(true, false),
@@ -169,6 +171,7 @@ export class Ledger {
       reconciledMs,
       suspects: scan.suspects.join("\n") || undefined,
       suspectedMs: scan.suspectedMs,
+      sightedMs: scan.sightedMs,
       lastKeys: scan.lastKeys,
       parentQuery: this.seen.table && parentsFingerprintOf(this.#source.stream),
     });
@@ -238,6 +241,7 @@ export class Ledger {
       reconciledMs: saved.reconciledMs,
       suspects: saved.suspects,
       suspectedMs: saved.suspectedMs,
+      sightedMs: saved.sightedMs,
       lastKeys: saved.lastKeys,
       parentQuery: saved.parentQuery,
       sequence: this.maker.sequence,

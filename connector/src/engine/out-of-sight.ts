@@ -10,12 +10,20 @@ import type { Seen } from "./seen.ts";
 
 /** A clock that runs ahead, or a time in the wrong zone, dates a row no further than this into the future. */
 const MOST_AHEAD_MS = DAY_MS;
+const MOST_REQUESTS_FOR_OLD_TIMES = 8;
 
 export interface Sight {
   /** The keys that other queries than the scan's have shown. */
-  keys: ReadonlySet<string | undefined>;
+  keys?: ReadonlySet<string | undefined>;
   /** Set if the server refuses to show the rows from this time on. */
   endsAtMs?: number;
+}
+
+interface Look {
+  wants: (partition: Partition) => boolean;
+  /** The missing rows were still in sight at this time, so an edit has dated them later. */
+  editedSinceMs: number | undefined;
+  signal: AbortSignal;
 }
 
 /** Where the scan's own end has hidden the present from it, if it has. */
@@ -30,8 +38,7 @@ function clampedEndOf({ facts, scale, clock }: Source, seen: Seen): number | und
 export async function lookOutOfSight(
   source: Source,
   seen: Seen,
-  wants: (partition: Partition) => boolean,
-  signal: AbortSignal,
+  { wants, editedSinceMs = -Infinity, signal }: Look,
 ): Promise<Sight> {
   const { stream, connection, clock, sendsEnd, canSeek, facts } = source;
   const { incremental, deletes } = stream;
@@ -39,7 +46,7 @@ export async function lookOutOfSight(
   if (incremental.type !== "timestamp") return { keys };
   const { endMs, windowMs = Infinity } = incremental;
   /** Resolves to whether the server has taken the query. */
-  const read = async (startMs: number, aheadMs: number): Promise<boolean> => {
+  const read = async (startMs: number, aheadMs: number, mostRequests = Infinity): Promise<boolean> => {
     const other = await openSource(connection, {
       ...stream,
       incremental: { ...incremental, startMs, endMs: undefined },
@@ -48,12 +55,15 @@ export async function lookOutOfSight(
     other.clock.endMs = Math.floor(clock.nowMs + aheadMs);
     const plan: PartitionPlan = { floor: startMs, isSample: true, hasNews: () => false };
     try {
-      for await (const { partition, event } of readPass(
+      const pass = readPass(
         other,
-        { plan: (it) => (wants(it) ? plan : undefined) },
+        { plan: (it) => (wants(it) ? plan : undefined), isOneByOne: mostRequests < Infinity },
         signal,
-      ))
+      );
+      for await (const { partition, event } of pass) {
         if (event.kind === "rows") for (const row of event.page.rows) keys.add(seen.keyOf(partition, row));
+        if (other.requests.all >= mostRequests) break;
+      }
       return true;
     } catch (error) {
       if (!isRefusal(error)) throw error;
@@ -62,9 +72,12 @@ export async function lookOutOfSight(
   };
   if (canSeek && incremental.startMs === undefined && deletes.type === "reconcile" && deletes.withinMs !== undefined)
     await read(clock.nowMs - deletes.withinMs, 0);
-  const fromMs = Math.min(endMs ?? Infinity, clock.endMs);
+  const scanEndMs = Math.min(endMs ?? Infinity, clock.endMs);
+  const fromMs = Math.max(scanEndMs, editedSinceMs);
+  // An edit may also give a row an older time than its own, but the span since an old end can be far longer than the scan.
+  if (endMs !== undefined && fromMs > scanEndMs) await read(scanEndMs, 0, MOST_REQUESTS_FOR_OLD_TIMES);
   const hasSeenAhead =
     sendsEnd && !facts.refusesFutureEnd && (await read(fromMs, Math.min(MOST_AHEAD_MS, windowMs / 2)));
   const hasSeenPresent = hasSeenAhead || endMs === undefined || (await read(fromMs, 0));
-  return { keys, endsAtMs: hasSeenPresent ? clampedEndOf(source, seen) : fromMs };
+  return { keys, endsAtMs: hasSeenPresent ? clampedEndOf(source, seen) : scanEndMs };
 }

@@ -20,7 +20,7 @@ type Expired = { kind: "expired" };
 
 export type PassEvent = { partition: Partition; event: Coverage | { kind: "skipped" } | Expired };
 
-export type PartitionPlan = Plan & Pick<Scope, "token" | "memos">;
+export type PartitionPlan = Plan & Pick<Scope, "token" | "memos" | "hasRowsAtStake">;
 
 export interface PassOptions extends ListOptions {
   /** `undefined` leaves a partition out. */
@@ -35,7 +35,8 @@ async function* cover(
   plan: PartitionPlan,
   signal: AbortSignal,
 ): AsyncGenerator<Coverage | Expired> {
-  const scope = { source, parent: partition.values, signal, token: plan.token, memos: plan.memos };
+  const { token, memos, hasRowsAtStake } = plan;
+  const scope = { source, parent: partition.values, signal, token, memos, hasRowsAtStake };
   try {
     return yield* coverList(scope, plan);
   } catch (error) {

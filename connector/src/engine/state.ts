@@ -38,6 +38,8 @@ export type StreamState = {
   /** The keys that the last scan lacked, but could not show to be gone, one a line. */
   suspects?: string;
   suspectedMs?: number;
+  /** Under an `end`: no known row had been edited past it by this time. */
+  sightedMs?: number;
   /** The key of each list's last row at the last scan, one a line. */
   lastKeys?: string;
   /** A hash of the settings that listed the parents at the last scan. */
@@ -102,6 +104,7 @@ const TYPES: Record<keyof StreamState, string> = {
   resume: "object",
   suspects: "string",
   suspectedMs: "number",
+  sightedMs: "number",
   lastKeys: "string",
   parentQuery: "string",
   refutedOrder: "string",

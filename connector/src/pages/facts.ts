@@ -33,7 +33,7 @@ export interface ServerFacts extends Stages {
   readonly refusesFutureEnd: boolean;
   /** A wildcard or pick in `records` has found a row, so it is not misspelt. */
   readonly hasMatched: boolean;
-  /** Its offsets count the rows under a wildcard, and not their groups. */
+  /** It pages the rows under a wildcard, and not their groups. */
   readonly pagesRows: boolean;
   /** A second page has brought other rows than the first. */
   readonly pagingWorks: boolean;

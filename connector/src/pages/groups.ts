@@ -19,9 +19,14 @@ export function countOf({ stream, facts }: Source, { rows, items }: Pick<Scanned
     : Math.min(items, rows.length);
 }
 
-/** A hash of a few groups without rows. If the next page has the same, they are fixed headings, and the list has ended. */
-export function headingsOf({ stream }: Source, scanned: Scanned | undefined): number | undefined {
-  if (!scanned?.items || scanned.rows.length > 0 || scanned.items >= (askedSize(stream)?.size ?? SMALLEST_PAGE))
+/** A hash of a few groups without rows. If the next page has the same, they are fixed headings. */
+export function headingsOf({ stream, facts }: Source, scanned: Scanned | undefined): number | undefined {
+  if (
+    facts.pagesRows ||
+    !scanned?.items ||
+    scanned.rows.length > 0 ||
+    scanned.items >= (askedSize(stream)?.size ?? SMALLEST_PAGE)
+  )
     return undefined;
   const { location } = legsOf(stream.records ?? null);
   return hashText((location === null ? JSON.stringify(scanned.whole()) : scanned.json(location)) ?? "");

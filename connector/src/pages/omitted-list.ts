@@ -48,6 +48,8 @@ export async function omitsByHabit(
   const { stream } = source;
   const queryWithRows = queriesWithRows.get(source);
   if (!queryWithRows || source.facts.writesEmptyList) return false;
+  // The server may be failing for this parent alone, which no other request would show.
+  if (place.index === 0 && query.hasRowsAtStake?.()) return false;
   const answerTo = (other: Query, at: Place): Promise<Page | "omitted" | undefined> =>
     ask({ ...other, signal }, at).catch((error: unknown) => {
       if (!(error instanceof ConnectorError) || error.failureType !== "config_error") throw error;

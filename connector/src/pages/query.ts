@@ -27,6 +27,8 @@ export interface Scope {
   readonly token?: string;
   /** Its requests do not wait behind others, since a token of the parents could expire behind their children. */
   readonly isUrgent?: boolean;
+  /** Whether rows would be deleted if the list were empty. */
+  readonly hasRowsAtStake?: () => boolean;
   /** Absent where conditional requests are off. */
   readonly memos?: PageMemos;
 }
