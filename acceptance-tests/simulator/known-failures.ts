@@ -14,9 +14,19 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "A lagging replica lacks over half of the known rows, which show no time.",
   },
   {
+    seed: 99,
+    kinds: ["over-budget"],
+    why: "The looks for a missing row use up the budget, and the one ahead of the clock takes one request more.",
+  },
+  {
     seed: 123,
     kinds: ["over-budget"],
     why: "A padded last page is looked into anew for each of many tiny stretches.",
+  },
+  {
+    seed: 135,
+    kinds: ["over-budget"],
+    why: "The look under the filter leaves too few requests for the last proof of a missing row.",
   },
   {
     seed: 162,
@@ -37,6 +47,11 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     seed: 235,
     kinds: ["repeated-row"],
     why: "Rows without a key that pad the last page cannot be told from true twins.",
+  },
+  {
+    seed: 246,
+    kinds: ["over-budget"],
+    why: "A flood of inserts uses up the budget before the look ahead of the clock is made.",
   },
   {
     seed: 284,

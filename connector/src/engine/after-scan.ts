@@ -45,8 +45,8 @@ export class AfterScan {
     if (!canSeek || scale!.start !== undefined || tracks.length === 0) return;
     const covered = tracks.map((track) => track.covered);
     for (const track of tracks) track.covered = undefined;
-    // Under a quota that is smaller than the list, the next sync reads them instead.
-    if (saved.resume?.stretchPages !== undefined) return;
+    // If the budget is spent, or a quota is smaller than the list, the next sync reads them instead.
+    if (this.#source.requestsLeft <= 1 || saved.resume?.stretchPages !== undefined) return;
     const looseness = scale!.settings.type === "id" ? 1 : MOST_LOOSENESS_MS;
     const planOf = (floor: Cursor): PartitionPlan => ({
       floor,
