@@ -180,6 +180,27 @@ describe("a server that lists some rows only under its filter", () => {
     expect(ids(await shop.sync())).toEqual([]);
   });
 
+  test("delivers their changes with the next sync if each scan uses up the quota", async () => {
+    const rows = orders(25);
+    let [hasQuota, hasScanned] = [false, false];
+    const shop = await connect(
+      (request) => {
+        hasScanned ||= !request.query.since;
+        const isSpent = hasQuota && hasScanned && request.query.since;
+        return isSpent ? { status: 429, headers: { "retry-after": "86400" } } : hiding(rows)(request);
+      },
+      { incremental: { ...BY_TIME, rescan: "0s" } },
+    );
+    await shop.sync();
+    hasQuota = true;
+    Object.assign(rows[3], { isArchived: true, updated_at: at(30 * HOUR) });
+    rows[4].updated_at = at(40 * HOUR);
+    for (const id of [5, 4]) {
+      hasScanned = false;
+      expect(ids(await shop.sync())).toEqual([id]);
+    }
+  });
+
   test("gives them no tombstone while they lie within the span that is reconciled", async () => {
     const rows: any[] = range(1, 25).map((id) => ({ id, updated_at: secondsAgo((30 - id) * HOUR) }));
     const shop = await connect(hiding(rows), { deletes: { ...EVERY_SYNC, within: "5d" } });

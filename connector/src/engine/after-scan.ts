@@ -9,7 +9,7 @@ import { coversAll, type Deletes, type Sweep } from "./deletes.ts";
 import type { Delivery } from "./delivery.ts";
 import type { ReadEvent } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
-import { lookOutOfSight } from "./out-of-sight.ts";
+import { lookOutOfSight, type Sight } from "./out-of-sight.ts";
 import type { Partition } from "./parents.ts";
 import type { PartitionPlan } from "./pass.ts";
 
@@ -21,6 +21,8 @@ const MOST_LOOSENESS_MS = 2 * DAY_MS;
 export class AfterScan {
   /** That of a look. The scan is complete all the same, and is saved with its suspects. */
   failure: ConnectorError | undefined;
+  /** The look under the filter has failed, so the next sync must read from the floor rather than scan. */
+  owesChanges: true | undefined;
   /** Under an `end`: no known row had been edited past it by this time. */
   sightedMs: number | undefined;
   readonly #source: Source;
@@ -63,8 +65,16 @@ export class AfterScan {
       const { isCutOff } = yield* this.#delivery.pass({ isLook: true, plan: ({ id }) => plans.get(id) });
       if (!isCutOff) for (const [index, track] of tracks.entries()) track.covered = covered[index];
     } catch (error) {
-      if (!isRefusal(error)) this.#putOff(error);
+      if (isRefusal(error)) return;
+      this.#doWithout(error);
+      this.owesChanges = true;
     }
+  }
+
+  /** A plain client makes no such look, so a passing fault or a spent quota fails no sync. */
+  #doWithout(error: unknown): void {
+    if (this.#signal.aborted || !(error instanceof ConnectorError) || error.failureType !== "transient_error")
+      this.#putOff(error);
   }
 
   #putOff(error: unknown): undefined {
@@ -126,7 +136,7 @@ export class AfterScan {
     deletes.listEnds.compare(scan.ends);
     let isSettled = scan.isAtomic && !source.sendsEnd;
     // Under a quota that is smaller than the list, the next scan is the only further look that can be had.
-    if (!isSettled && !this.failure && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
+    if (!isSettled && !this.owesChanges && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
       try {
         isSettled = yield* this.#settle(deletes, sweeps);
       } catch (error) {
@@ -137,10 +147,13 @@ export class AfterScan {
     const parents = deletes.parentsOf(missing);
     const wants = ({ parentId }: Partition): boolean => parentId === undefined || parents.has(parentId);
     const look = { wants, editedSinceMs: saved.sightedMs, signal: this.#signal };
-    const sight =
-      missing.length > 0 ? await lookOutOfSight(source, seen, look).catch((error: unknown) => this.#putOff(error)) : {};
-    seen.table!.forget(missing.filter((key) => sight?.keys?.has(key)));
-    const sightEndsMs = sight ? sight.endsAtMs : -Infinity;
+    const unseen = (error: unknown): Sight => {
+      this.#doWithout(error);
+      return { endsAtMs: Math.min(Number(source.scale?.end ?? Infinity), source.clock.endMs) };
+    };
+    const { keys, endsAtMs: sightEndsMs } =
+      missing.length > 0 ? await lookOutOfSight(source, seen, look).catch(unseen) : {};
+    seen.table!.forget(missing.filter((key) => keys?.has(key)));
     const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sightEndsMs);
     const { incremental } = source.stream;
     if (incremental.type === "timestamp" && incremental.endMs !== undefined && sightEndsMs === undefined) {

@@ -62,6 +62,7 @@ export class IncrementalRead {
             suspects: deletes?.suspects ?? [],
             suspectedMs: deletes?.suspectedMs,
             sightedMs: this.#afterScan.sightedMs,
+            owesChanges: this.#afterScan.owesChanges,
             lastKeys: deletes?.listEnds.save(),
           }
         : undefined,

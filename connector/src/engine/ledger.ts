@@ -85,7 +85,9 @@ export class Ledger {
       source.order !== "descending" &&
       stream.incremental.type !== "token" &&
       !stream.parent?.onlyChanged;
-    this.isScanDue = intervalMs !== undefined && (saved.resume?.isScan ?? (sinceMs >= intervalMs || sinceMs < 0));
+    this.isScanDue =
+      intervalMs !== undefined &&
+      (saved.resume?.isScan ?? (!saved.owesChanges && (sinceMs >= intervalMs || sinceMs < 0)));
     this.isScan =
       this.isScanDue || (intervalMs !== undefined && (saved.resume ? saved.resume.met !== undefined : isWholeAnyway));
     // A request with a moving end or a token is never sent twice, and a 304 shows no cursor to ask again from.
@@ -153,7 +155,9 @@ export class Ledger {
 
   /** `scan` is set if this read has been a whole scan, with the keys that it could not settle. */
   final(
-    scan: { suspects: string[]; suspectedMs?: number; sightedMs?: number; lastKeys?: string } | undefined,
+    scan:
+      | { suspects: string[]; suspectedMs?: number; sightedMs?: number; owesChanges?: boolean; lastKeys?: string }
+      | undefined,
   ): StreamState {
     const { saved } = this;
     const state = {
@@ -172,6 +176,7 @@ export class Ledger {
       suspects: scan.suspects.join("\n") || undefined,
       suspectedMs: scan.suspectedMs,
       sightedMs: scan.sightedMs,
+      owesChanges: scan.owesChanges,
       lastKeys: scan.lastKeys,
       parentQuery: this.seen.table && parentsFingerprintOf(this.#source.stream),
     });

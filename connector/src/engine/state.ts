@@ -40,6 +40,8 @@ export type StreamState = {
   suspectedMs?: number;
   /** Under an `end`: no known row had been edited past it by this time. */
   sightedMs?: number;
+  /** The last scan could not read the changes under the filter, so no scan is due until a read has. */
+  owesChanges?: boolean;
   /** The key of each list's last row at the last scan, one a line. */
   lastKeys?: string;
   /** A hash of the settings that listed the parents at the last scan. */
@@ -105,6 +107,7 @@ const TYPES: Record<keyof StreamState, string> = {
   suspects: "string",
   suspectedMs: "number",
   sightedMs: "number",
+  owesChanges: "boolean",
   lastKeys: "string",
   parentQuery: "string",
   refutedOrder: "string",
@@ -238,6 +241,7 @@ export function isWorthSaving(stream: Stream, before: SavedState, after: SavedSt
       refutedOrder,
       resume,
       suspects,
+      state.owesChanges,
       cursor === undefined && position === undefined,
     ]);
   };
