@@ -201,6 +201,24 @@ describe("a server that lists some rows only under its filter", () => {
     }
   });
 
+  test("delivers their changes although every scan takes several quotas", async () => {
+    const rows = orders(200);
+    const shop = await connect(
+      (request) =>
+        shop.server.requests.length > 14 ? { status: 429, headers: { "retry-after": "86400" } } : hiding(rows)(request),
+      { incremental: { ...BY_TIME, rescan: "0s" } },
+    );
+    const finish = async (runs = 10): Promise<void> => {
+      expect(runs).toBeGreaterThan(0);
+      if ((await shop.attempt()).code !== 0) await finish(runs - 1);
+    };
+    await finish();
+    Object.assign(rows[3], { isArchived: true, updated_at: at(300 * HOUR) });
+    await finish();
+    await finish();
+    expect(shop.rows()[3].isArchived).toBe(true);
+  });
+
   test("gives them no tombstone while they lie within the span that is reconciled", async () => {
     const rows: any[] = range(1, 25).map((id) => ({ id, updated_at: secondsAgo((30 - id) * HOUR) }));
     const shop = await connect(hiding(rows), { deletes: { ...EVERY_SYNC, within: "5d" } });

@@ -5,6 +5,7 @@ import type { Reply } from "../support/server.ts";
 import {
   ASCENDING,
   at,
+  BY_TIME,
   byId,
   connect,
   DESCENDING,
@@ -22,6 +23,7 @@ import {
   UNFILTERED,
   UNPAGED,
   warnings,
+  withEtag,
 } from "../support/shop.ts";
 
 describe("reconcile", () => {
@@ -151,6 +153,37 @@ test("a marked row becomes a tombstone, once", async () => {
   expect(tombstones(await shop.sync())).toEqual([]);
   Object.assign(rows[0], { status: "trashed", updated_at: at(4 * 3600) });
   expect(tombstones(await shop.sync())).toEqual([1]);
+  expect(ids(await shop.sync())).toEqual([]);
+});
+
+describe.each([
+  ["a time", BY_TIME],
+  ["an id", { type: "id", field: "id", lookback: 5 }],
+])("in a list without a filter and with %s as its cursor", (_, incremental) => {
+  const stream = { ...UNFILTERED, incremental, deletes: { type: "marker", when: { field: "trashed" } } };
+
+  test("a marker that is set or cleared without a new cursor arrives, once", async () => {
+    const rows = orders(25);
+    rows[1].trashed = true;
+    const shop = await connect((request) => withEtag(list(rows, request), request), stream);
+    expect(tombstones(await shop.sync())).toEqual([2]);
+    [rows[1].trashed, rows[12].trashed, rows[24].trashed] = [false, true, true];
+    const run = await shop.sync();
+    expect([ids(run), tombstones(run), warnings(run)]).toEqual([[2, 13, 25], [13, 25], ""]);
+    expect(ids(await shop.sync())).toEqual([]);
+    rows[0].trashed = true;
+    expect(ids(await shop.sync())).toEqual([1]);
+  });
+});
+
+test("more marked rows than the state has room for are not delivered again", async () => {
+  const rows = orders(16_500, 60).map((row) => Object.assign(row, { trashed: true }));
+  const shop = await connect(() => ({ json: { data: rows } }), {
+    ...UNFILTERED,
+    pagination: UNPAGED,
+    deletes: { type: "marker", when: { field: "trashed" } },
+  });
+  expect(warnings(await shop.sync())).toMatch(/no room for the marked rows.*rescan/);
   expect(ids(await shop.sync())).toEqual([]);
 });
 

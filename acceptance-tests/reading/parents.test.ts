@@ -286,6 +286,19 @@ test.each([
   expect(shop.ids()).toEqual([1, 2, 4, 5]);
 });
 
+test("the children of a parent that is dated ahead of the clock get no tombstone, and those of a deleted one do", async () => {
+  const parents = orders(5);
+  const refunds = Object.fromEntries(range(1, 5).map((id) => [id, [refund(10 * id, 5)]]));
+  const shop = await connect(family(parents, refunds), [
+    { path: "/orders?since={{cursor}}&until={{cursor_end}}" },
+    { ...REFUNDS, deletes: EVERY_SYNC },
+  ]);
+  await shop.sync();
+  parents[1].updated_at = secondsAgo(-3600);
+  parents.pop();
+  expect([...tombstones(await shop.sync()), ...tombstones(await shop.sync())]).toEqual([50]);
+});
+
 test("the children of parents that new ones push past a silent cap get no tombstone", async () => {
   const parents = orders(100);
   const shop = await connect(

@@ -11,7 +11,7 @@ import { plus, type Cursor } from "../progress/cursor.ts";
 import { firstDatedPage, ignoresFilter, MOST_ZONE_OFFSET_MS, pageBeyond } from "./filter.ts";
 
 /** How much earlier a loose filter begins than it was asked to. */
-const MOST_LOOSENESS_MS = DAY_MS + MOST_ZONE_OFFSET_MS;
+export const MOST_LOOSENESS_MS = DAY_MS + MOST_ZONE_OFFSET_MS;
 
 /** Parents are read side by side, and share the tests of their stream's filter. */
 const running = { ignored: new WeakMap<Source, Promise<boolean>>(), loose: new WeakMap<Source, Promise<boolean>>() };

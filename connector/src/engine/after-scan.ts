@@ -1,54 +1,55 @@
 // The further looks that follow a scan, and the tombstones that they settle.
-import { DAY_MS, MINUTE_MS } from "../config/duration.ts";
+import { MOST_LOOSENESS_MS } from "../cover/loose-filter.ts";
 import { ConnectorError } from "../errors.ts";
 import { isRefusal } from "../pages/fetch.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { plus, type Cursor } from "../progress/cursor.ts";
-import { coversAll, type Deletes, type Sweep } from "./deletes.ts";
+import { coversAll, holdsAnyOf, type Deletes, type Sweep } from "./deletes.ts";
 import type { Delivery } from "./delivery.ts";
 import type { ReadEvent } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
 import { lookOutOfSight, type Sight } from "./out-of-sight.ts";
 import type { Partition } from "./parents.ts";
 import type { PartitionPlan } from "./pass.ts";
+import type { ScanFindings } from "./state.ts";
 
 const TOMBSTONES_A_BATCH = 5000;
 
-/** No rounding or zone lets a filter begin this much earlier than it is asked to. */
-const MOST_LOOSENESS_MS = 2 * DAY_MS;
+function isPassingFault(error: unknown): error is ConnectorError {
+  return error instanceof ConnectorError && error.failureType === "transient_error";
+}
 
 export class AfterScan {
   /** That of a look. The scan is complete all the same, and is saved with its suspects. */
   failure: ConnectorError | undefined;
-  /** The look under the filter has failed, so the next sync must read from the floor rather than scan. */
-  owesChanges: true | undefined;
+  /** The changes under the filter are unread, so the next sync must read from the floor rather than scan. */
+  #owesChanges: true | undefined;
   /** Under an `end`: no known row had been edited past it by this time. */
-  sightedMs: number | undefined;
+  #sightedMs: number | undefined;
   readonly #source: Source;
   readonly #ledger: Ledger;
   readonly #delivery: Delivery;
   readonly #signal: AbortSignal;
-  readonly #beganMs = Date.now();
 
   constructor(source: Source, ledger: Ledger, delivery: Delivery, signal: AbortSignal) {
     this.#source = source;
     this.#ledger = ledger;
     this.#delivery = delivery;
     this.#signal = signal;
-    this.sightedMs = ledger.saved.sightedMs;
+    this.#sightedMs = ledger.saved.sightedMs;
   }
 
   /** Without its filter, a list may leave out old or cancelled rows. No floor moves until their changes are read too. */
   async *lookUnderFilter(): AsyncGenerator<ReadEvent> {
     const { canSeek, scale, order } = this.#source;
-    const { saved, positions } = this.#ledger;
+    const { positions } = this.#ledger;
     const tracks = positions.tracks.filter(({ floor }) => floor !== undefined);
     if (!canSeek || scale!.start !== undefined || tracks.length === 0) return;
     const covered = tracks.map((track) => track.covered);
     for (const track of tracks) track.covered = undefined;
-    // If the budget is spent, or a quota is smaller than the list, the next sync reads them instead.
-    if (this.#source.requestsLeft <= 1 || saved.resume?.stretchPages !== undefined) return;
+    this.#owesChanges = true;
+    if (this.#source.requestsLeft <= 1) return;
     const looseness = scale!.settings.type === "id" ? 1 : MOST_LOOSENESS_MS;
     const planOf = (floor: Cursor): PartitionPlan => ({
       floor,
@@ -63,23 +64,29 @@ export class AfterScan {
     const plans = new Map(tracks.map(({ partition, floor }) => [partition.id, planOf(floor!)]));
     try {
       const { isCutOff } = yield* this.#delivery.pass({ isLook: true, plan: ({ id }) => plans.get(id) });
-      if (!isCutOff) for (const [index, track] of tracks.entries()) track.covered = covered[index];
+      if (isCutOff) return;
+      for (const [index, track] of tracks.entries()) track.covered = covered[index];
     } catch (error) {
-      if (isRefusal(error)) return;
-      this.#doWithout(error);
-      this.owesChanges = true;
+      // A filter that the server refuses would fail that next sync.
+      if (!isRefusal(error)) return this.#doWithout(error);
     }
+    this.#owesChanges = undefined;
   }
 
   /** A plain client makes no such look, so a passing fault or a spent quota fails no sync. */
   #doWithout(error: unknown): void {
-    if (this.#signal.aborted || !(error instanceof ConnectorError) || error.failureType !== "transient_error")
-      this.#putOff(error);
+    if (!isPassingFault(error)) throw error;
+    if (this.#signal.aborted) this.failure ??= error;
   }
 
-  #putOff(error: unknown): undefined {
-    if (!(error instanceof ConnectorError) || error.failureType !== "transient_error") throw error;
-    this.failure ??= error;
+  findings(deletes: Deletes | undefined): ScanFindings {
+    return {
+      suspects: deletes?.suspects.join("\n") || undefined,
+      suspectedMs: deletes?.suspectedMs,
+      sightedMs: this.#sightedMs,
+      owesChanges: this.#owesChanges,
+      lastKeys: deletes?.listEnds.save(),
+    };
   }
 
   /** Looks again for the missing rows, until they are known to be gone. Returns whether they are. */
@@ -96,11 +103,11 @@ export class AfterScan {
       clock.scannedThroughMs = Math.max(clock.scannedThroughMs, newestMs);
     const latencyMs = source.quickestMs < Infinity ? Math.ceil(source.quickestMs) : 0;
     const look = (isFiltered: boolean, isOwed: boolean): AsyncGenerator<ReadEvent, Sweep> => {
-      const parents = deletes.parentsOf(deletes.missing(sweeps));
+      const wants = holdsAnyOf(deletes.missing(sweeps));
       // A row that is edited while the request is on its way must not fall past the end.
       clock.endMs = Math.max(clock.endMs, clock.nowMs + CLOCK_RESOLUTION_MS + 2 * latencyMs);
       const plan = (partition: Partition): PartitionPlan | undefined => {
-        if (partition.parentId !== undefined && !parents.has(partition.parentId)) return undefined;
+        if (!wants(partition)) return undefined;
         const floor = isFiltered ? this.#ledger.positions.trackOf(partition).finalFloor : undefined;
         return {
           floor: floor ?? scale?.start,
@@ -136,17 +143,16 @@ export class AfterScan {
     deletes.listEnds.compare(scan.ends);
     let isSettled = scan.isAtomic && !source.sendsEnd;
     // Under a quota that is smaller than the list, the next scan is the only further look that can be had.
-    if (!isSettled && !this.owesChanges && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
+    if (!isSettled && !this.#owesChanges && deletes.needsLook(sweeps) && saved.resume?.stretchPages === undefined) {
       try {
         isSettled = yield* this.#settle(deletes, sweeps);
       } catch (error) {
-        this.#putOff(error);
+        if (!isPassingFault(error)) throw error;
+        this.failure ??= error;
       }
     }
     const missing = deletes.missing(sweeps);
-    const parents = deletes.parentsOf(missing);
-    const wants = ({ parentId }: Partition): boolean => parentId === undefined || parents.has(parentId);
-    const look = { wants, editedSinceMs: saved.sightedMs, signal: this.#signal };
+    const look = { wants: holdsAnyOf(missing), editedSinceMs: saved.sightedMs, signal: this.#signal };
     const unseen = (error: unknown): Sight => {
       this.#doWithout(error);
       return { endsAtMs: Math.min(Number(source.scale?.end ?? Infinity), source.clock.endMs) };
@@ -156,12 +162,8 @@ export class AfterScan {
     seen.table!.forget(missing.filter((key) => keys?.has(key)));
     const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sightEndsMs);
     const { incremental } = source.stream;
-    if (incremental.type === "timestamp" && incremental.endMs !== undefined && sightEndsMs === undefined) {
-      const beganMs =
-        Math.min(saved.resume?.endMs ?? Infinity, source.clock.nowMs - (Date.now() - this.#beganMs)) -
-        incremental.lookbackMs;
-      this.sightedMs = beganMs - (beganMs % MINUTE_MS);
-    }
+    if (incremental.type === "timestamp" && incremental.endMs !== undefined && sightEndsMs === undefined)
+      this.#sightedMs = this.#ledger.settledBy(source.clock.beganMs, incremental.lookbackMs);
     for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
       yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
     seen.table!.forget(gone);

@@ -86,6 +86,12 @@ function covers(sweeps: readonly Sweep[], key: string): boolean {
   return coversAll(sweeps) || sweeps.some(({ covered }) => covered.has(parentIdOf(key)));
 }
 
+/** A test for the partitions in whose lists some of these keys would stand. */
+export function holdsAnyOf(keys: readonly string[]): (partition: Partition) => boolean {
+  const parentIds = new Set(keys.map(parentIdOf));
+  return ({ parentId }) => parentId === undefined || parentIds.has(parentId);
+}
+
 export class Deletes {
   /** Set if the scan lacked too many rows to be believed. */
   refusal: ConnectorError | undefined;
@@ -103,6 +109,7 @@ export class Deletes {
   /** A parent that is no longer listed may well exist. */
   readonly #mayLackParents: boolean;
   readonly #isResumed: boolean;
+  #hasKnownChildren: ((partition: Partition) => boolean) | undefined;
 
   constructor(source: Source, settings: ReconcileSettings, { table, newest }: Seen, saved: StreamState) {
     this.#source = source;
@@ -110,7 +117,7 @@ export class Deletes {
     this.#table = table!;
     this.listEnds = new ListEnds(source, table!, saved.lastKeys);
     this.#earlierSuspects = new Set(saved.suspects?.split("\n"));
-    this.#parentsWithSuspects = this.parentsOf([...this.#earlierSuspects]);
+    this.#parentsWithSuspects = new Set(Array.from(this.#earlierSuspects, parentIdOf));
     this.#mayLackParents =
       (saved.parentQuery !== undefined && saved.parentQuery !== parentsFingerprintOf(source.stream)) ||
       losesSightOfRows(source.stream.parent?.stream);
@@ -153,12 +160,10 @@ export class Deletes {
     return parentId !== undefined && this.#parentsWithSuspects.has(parentId);
   }
 
-  lacksChildrenOf({ parentId }: Partition): boolean {
-    return this.#table.missing().some((key) => parentIdOf(key) === parentId);
-  }
-
-  parentsOf(keys: readonly string[]): Set<string> {
-    return new Set(keys.map(parentIdOf));
+  /** For a parent whose list has shown no row so far. */
+  knowsChildrenOf(partition: Partition): boolean {
+    this.#hasKnownChildren ??= holdsAnyOf(this.#table.missing());
+    return partition.parentId !== undefined && this.#hasKnownChildren(partition);
   }
 
   /**

@@ -35,17 +35,17 @@ export class IncrementalRead {
   async *events(): AsyncGenerator<ReadEvent, StreamState | undefined> {
     const source = this.#source;
     const ledger = this.#ledger;
-    const { saved, seen } = ledger;
+    const { saved, seen, schedule } = ledger;
     const { deletes: settings, parent } = source.stream;
     const deletes =
-      settings.type === "reconcile" && ledger.isScan ? new Deletes(source, settings, seen, saved) : undefined;
+      settings.type === "reconcile" && schedule.isScan ? new Deletes(source, settings, seen, saved) : undefined;
     try {
       yield* this.#lookForLateRows();
       const scan = yield* this.#delivery.pass({
         plan: (partition) => this.#plan(partition, deletes),
         isOneByOne: saved.resume?.stretchPages !== undefined,
       });
-      if (ledger.isScan) yield* this.#afterScan.lookUnderFilter();
+      if (schedule.isScan) yield* this.#afterScan.lookUnderFilter();
       if (deletes) yield* this.#afterScan.tombstones(deletes, scan);
       else if (settings.type !== "reconcile") ledger.forgetMissingKeys();
       if (!this.#afterScan.failure) await this.#delivery.nameFlicker();
@@ -55,18 +55,7 @@ export class IncrementalRead {
       yield* this.#keepProgress(error);
       throw error;
     }
-    const isScanned = ledger.isScan && !deletes?.refusal;
-    const state = ledger.final(
-      isScanned
-        ? {
-            suspects: deletes?.suspects ?? [],
-            suspectedMs: deletes?.suspectedMs,
-            sightedMs: this.#afterScan.sightedMs,
-            owesChanges: this.#afterScan.owesChanges,
-            lastKeys: deletes?.listEnds.save(),
-          }
-        : undefined,
-    );
+    const state = ledger.final(schedule.isScan && !deletes?.refusal ? this.#afterScan.findings(deletes) : undefined);
     yield this.#delivery.save(state, parent && ledger.positions.coveredParentIds);
     const failure = this.#afterScan.failure ?? deletes?.refusal;
     if (failure) throw failure;
@@ -104,8 +93,9 @@ export class IncrementalRead {
 
   #plan(partition: Partition, deletes: Deletes | undefined): PartitionPlan | undefined {
     const source = this.#source;
-    const { positions, memos, isScan, isScanDue, saved, seen } = this.#ledger;
-    if (positions.passesOver(partition, !isScanDue)) return undefined;
+    const { positions, memos, schedule, saved, seen } = this.#ledger;
+    const { isScan } = schedule;
+    if (positions.passesOver(partition, !schedule.isDue)) return undefined;
     const track = positions.trackOf(partition);
     const { stretchPages } = saved.resume ?? {};
     const bookmark = track.resume?.bookmark;
@@ -122,7 +112,7 @@ export class IncrementalRead {
       // A 304 shows none of the ids that a digest must meet.
       memos: track.digest ? undefined : memos,
       bookmark: bookmark === undefined ? undefined : unpackBookmark(source, bookmark),
-      hasRowsAtStake: deletes && (() => deletes.lacksChildrenOf(partition)),
+      hasRowsAtStake: deletes && (() => deletes.knowsChildrenOf(partition)),
       holdsKeys: seen.table !== undefined,
       keepsPlace: !source.stream.parent || stretchPages !== undefined,
       stretchRows: this.#request.checkpointEveryRows ?? (sharesCheckpoints ? CHILD_STRETCH_ROWS : CHECKPOINT_ROWS),
@@ -137,7 +127,7 @@ export class IncrementalRead {
           return (
             track.hasNews &&
             (partition.parentId === undefined ||
-              (isAtStake() && (track.floor !== source.scale?.start || !this.#ledger.postpone(track))) ||
+              (isAtStake() && (track.floor !== source.scale?.start || !this.#ledger.deferProof(track))) ||
               source.stream.incremental.type === "token")
           );
         return track.hasNews || isAtStake();

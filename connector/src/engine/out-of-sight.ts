@@ -1,15 +1,12 @@
 // A scan does not see every row that exists. An edit may have dated one past its end, and without a filter many servers
 // list only recent rows. Such a row is out of sight, but not deleted.
-import { DAY_MS } from "../config/duration.ts";
 import { isRefusal } from "../pages/fetch.ts";
 import type { Source } from "../pages/source.ts";
-import { openSource } from "./open-source.ts";
+import { aheadMsOf, openBeyond } from "./open-source.ts";
 import type { Partition } from "./parents.ts";
 import { readPass, type PartitionPlan } from "./pass.ts";
 import type { Seen } from "./seen.ts";
 
-/** A clock that runs ahead, or a time in the wrong zone, dates a row no further than this into the future. */
-const MOST_AHEAD_MS = DAY_MS;
 const MOST_REQUESTS_FOR_OLD_TIMES = 8;
 
 export interface Sight {
@@ -40,19 +37,14 @@ export async function lookOutOfSight(
   seen: Seen,
   { wants, editedSinceMs = -Infinity, signal }: Look,
 ): Promise<Sight> {
-  const { stream, connection, clock, sendsEnd, canSeek, facts } = source;
+  const { stream, clock, canSeek } = source;
   const { incremental, deletes } = stream;
   const keys = new Set<string | undefined>();
   if (incremental.type !== "timestamp") return { keys };
-  const { endMs, windowMs = Infinity } = incremental;
+  const { endMs } = incremental;
   /** Resolves to whether the server has taken the query. */
   const read = async (startMs: number, aheadMs: number, mostRequests = Infinity): Promise<boolean> => {
-    const other = await openSource(connection, {
-      ...stream,
-      incremental: { ...incremental, startMs, endMs: undefined },
-    });
-    other.learn(facts);
-    other.clock.endMs = Math.floor(clock.nowMs + aheadMs);
+    const other = await openBeyond(source, startMs, aheadMs);
     const plan: PartitionPlan = { floor: startMs, isSample: true, hasNews: () => false };
     try {
       const pass = readPass(
@@ -76,8 +68,8 @@ export async function lookOutOfSight(
   const fromMs = Math.max(scanEndMs, editedSinceMs);
   // An edit may also give a row an older time than its own, but the span since an old end can be far longer than the scan.
   if (endMs !== undefined && fromMs > scanEndMs) await read(scanEndMs, 0, MOST_REQUESTS_FOR_OLD_TIMES);
-  const hasSeenAhead =
-    sendsEnd && !facts.refusesFutureEnd && (await read(fromMs, Math.min(MOST_AHEAD_MS, windowMs / 2)));
+  const aheadMs = aheadMsOf(source);
+  const hasSeenAhead = aheadMs !== undefined && (await read(fromMs, aheadMs));
   const hasSeenPresent = hasSeenAhead || endMs === undefined || (await read(fromMs, 0));
   return { keys, endsAtMs: hasSeenPresent ? clampedEndOf(source, seen) : scanEndMs };
 }

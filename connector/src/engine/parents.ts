@@ -6,6 +6,7 @@ import { isWholeNumber, PARENT_PREFIX, type TemplateValue, type TemplateValues }
 import { coverList } from "../cover/schedule.ts";
 import { streamError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
+import { isRefusal } from "../pages/fetch.ts";
 import { SkipParent } from "../pages/page.ts";
 import type { Connection, Source } from "../pages/source.ts";
 import { hashRow, hashText } from "../records/hash.ts";
@@ -14,7 +15,7 @@ import { jsonToText } from "../records/values.ts";
 import { keyLocations, PARENT_ID } from "./columns.ts";
 import { interleave } from "./interleave.ts";
 import { SharedListing } from "./listing.ts";
-import { openSource } from "./open-source.ts";
+import { aheadMsOf, openBeyond, openSource } from "./open-source.ts";
 import { isMarkedDeleted } from "./records.ts";
 import { wantedRows } from "./seen.ts";
 
@@ -112,6 +113,17 @@ async function* rowsUnder(
   }
 }
 
+/** A parent that is dated ahead of the clock lies past `{{cursor_end}}`, but its children are not deleted. */
+async function* rowsAhead(source: Source, under: Partition, signal: AbortSignal): AsyncGenerator<ParentRow[]> {
+  const aheadMs = aheadMsOf(source);
+  if (aheadMs === undefined || source.scale!.end !== undefined) return;
+  try {
+    yield* rowsUnder(await openBeyond(source, source.clock.endMs, aheadMs), under, { isSample: true }, signal);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+  }
+}
+
 async function* listRows(
   connection: Connection,
   parent: Stream,
@@ -127,8 +139,10 @@ async function* listRows(
   let hasGap = false;
   const grandparents = (inner: AbortSignal): AsyncGenerator<Partition> =>
     listPartitions(connection, parent, inner, { ...options, onIncomplete: () => (hasGap = true) });
-  const read = (under: Partition, inner: AbortSignal): AsyncGenerator<ParentRow[]> =>
-    rowsUnder(source, under, options, inner);
+  async function* read(under: Partition, inner: AbortSignal): AsyncGenerator<ParentRow[]> {
+    yield* rowsUnder(source, under, options, inner);
+    if (options.isProven) yield* rowsAhead(source, under, inner);
+  }
   yield* interleave(grandparents, read, parent.parent ? connection.settings.limits.concurrency : 1, signal);
   if (hasGap) yield ["gap"];
 }

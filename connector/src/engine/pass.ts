@@ -86,14 +86,10 @@ export async function* readPass(source: Source, options: PassOptions, outer: Abo
       : concurrency + 2;
   yield* interleave(list, read, width, outer);
   mayPostpone = false;
-  yield* interleave(
-    async function* () {
-      yield* postponed;
-    },
-    read,
-    width,
-    outer,
-  );
+  const listAgain = async function* (): AsyncGenerator<Partition> {
+    yield* postponed;
+  };
+  if (postponed.length > 0) yield* interleave(listAgain, read, width, outer);
   const stillListed = vanished.size > 0 && (await firstListed(connection, stream, [...vanished.keys()], outer));
   if (!stillListed) return;
   const { failureType, message } = vanished.get(stillListed)!;

@@ -33,7 +33,7 @@ export class Track implements Part {
   rowCount = 0;
   hasNews = false;
   /** Its lone page is left for the next sync to prove. */
-  isPostponed = false;
+  isDeferred = false;
   isComplete = false;
   isProven = false;
   /** The walk was left where new rows began, on the strength of the order that the others came in. */
@@ -83,9 +83,9 @@ export class Track implements Part {
 
   /** A parent's lone page may be left for the next sync to prove, which must then know all of its rows. */
   lowestKept(): Cursor | undefined {
-    const mayBePostponed = this.parentId !== undefined && this.pagesWithRows <= 1 && this.covered === undefined;
+    const mayBeDeferred = this.parentId !== undefined && this.pagesWithRows <= 1 && this.covered === undefined;
     const passed = this.#keepsUnproven ? this.covered : lower(this.frontier?.partialFloor, this.#ceiling);
-    const floor = mayBePostponed ? this.floor : higher(this.floor, passed);
+    const floor = mayBeDeferred ? this.floor : higher(this.floor, passed);
     return floor === undefined ? undefined : plus(floor, -this.#slack);
   }
 

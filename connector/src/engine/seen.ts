@@ -10,6 +10,7 @@ import { Window, type WindowPart } from "../progress/window.ts";
 import { hashRow, salted, unpackHashes } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
 import { holdsKeys } from "./columns.ts";
+import { Markers } from "./markers.ts";
 import { idRowHash, type StreamState } from "./state.ts";
 
 /** With the page memos and the newest rows, this many hashes keep a state under 256 KB. */
@@ -75,6 +76,7 @@ export class Seen {
   /** Takes the window's place where every row is remembered. */
   readonly table: KeyTable | undefined;
   readonly newest: Newest | undefined;
+  readonly markers: Markers | undefined;
   readonly #source: Source;
   readonly #knownHighest: Cursor | undefined;
   #highest: Cursor | undefined;
@@ -95,6 +97,7 @@ export class Seen {
       : undefined;
     if (incremental.type === "timestamp" && identity.isDated && identity.isKeyed)
       this.newest = new Newest(state.newest, clock, incremental.lookbackMs, this.table ? limits.keys : NEWEST_ROWS);
+    if (Markers.areWatched(source)) this.markers = new Markers(source, state.marked, limits.windowRows);
   }
 
   /** The highest cursor that this read has met, be it in the future. */
@@ -131,6 +134,7 @@ export class Seen {
   #isAllNew({ parentId }: Part, { page }: Rows, { floor, isLook, from, to }: Sifting): boolean {
     const { lowest, highest, leftOut, rows } = page;
     if (lowest === undefined || !this.#isFirstRead || parentId !== undefined || isLook || leftOut) return false;
+    if (this.markers) return false;
     const { start, end = Infinity } = this.#source.scale!;
     const least = [start, floor, this.#highest].reduce(higher) ?? -Infinity;
     return lowest >= least && highest! <= end && to - from === rows.length;
@@ -158,10 +162,11 @@ export class Seen {
       const seen = page.cursors[index];
       const cursor = seen !== undefined && seen < lowestExpected ? undefined : seen;
       const isKept = !remembersNothing && (cursor ?? Number.MAX_VALUE) >= lowestKept;
-      const isOld = !this.table && isBelow(floor, batch, index);
       const isRepeat = repeats?.has(index) === true;
+      const hasFlipped = !isRepeat && this.markers?.hasFlipped(page, index, part.salt);
+      const isOld = !this.table && !hasFlipped && isBelow(floor, batch, index);
       // A look's floor may lie above rows that were never delivered, so it must not remember those.
-      if (isOld ? !isKept || isLook : part.digest?.meets(seen)) continue;
+      if (isOld ? !isKept || isLook : part.digest?.meets(seen) && !hasFlipped) continue;
       if (isRepeat && !page.validator) continue;
       // Most rows of a backfill are neither known nor worth remembering, and need no key or hash.
       if ((isFirstRead || remembersNothing) && !isKept && !this.newest?.mayHold(page.keyHashes[index]!)) {
@@ -180,9 +185,9 @@ export class Seen {
       const status = this.table
         ? this.#inTable(part, row, key!, version, seen)
         : this.#inWindow(part, row, key, version, seen, isKept, cursor);
-      if ((status === "known" && !keepsKnown) || isOld) continue;
+      if ((status === "known" && !keepsKnown && !hasFlipped) || isOld) continue;
       rows.push(row);
-      if (status === "changed" && !(seen! > this.#knownHighest!)) sifted.rewritten.push(index);
+      if (status === "changed" && !hasFlipped && !(seen! > this.#knownHighest!)) sifted.rewritten.push(index);
       if (isKept && key !== undefined)
         this.newest?.note(key, page.keyHashes[index]!, seen as number | undefined, version);
     }

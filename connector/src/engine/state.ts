@@ -29,6 +29,8 @@ export type StreamState = {
   parents?: string;
   /** The packed hashes of the rows at or above the floor. */
   hashes?: string;
+  /** The packed hashes of the keys that are marked as deleted, in a list without a filter. */
+  marked?: string;
   newest?: SavedNewest;
   table?: SavedKeys | KeyText;
   /** Under a relative `start`: the time from which the next read owes rows, however late it comes. */
@@ -58,6 +60,15 @@ export type StreamState = {
   /** These can be found out again. */
   hints?: { facts?: Partial<ServerFacts>; verifiedOrder?: string; lastReadMs?: number; pages?: PageMemo[] };
 };
+
+/** What a complete scan leaves for the next. */
+export type ScanFindings = Pick<StreamState, "suspects" | "suspectedMs" | "sightedMs" | "owesChanges" | "lastKeys">;
+
+/** The fields that only a complete scan changes. */
+export function lastScanOf(state: StreamState): Partial<StreamState> {
+  const { reconciledMs, suspects, suspectedMs, sightedMs, lastKeys, parentQuery } = state;
+  return { reconciledMs, suspects, suspectedMs, sightedMs, lastKeys, parentQuery };
+}
 
 /** What a sync needs to finish a read that was interrupted. */
 export interface Resume {
@@ -97,6 +108,7 @@ const TYPES: Record<keyof StreamState, string> = {
   position: "string",
   parents: "string",
   hashes: "string",
+  marked: "string",
   newest: "object",
   table: "object",
   owedFromMs: "number",
@@ -242,6 +254,7 @@ export function isWorthSaving(stream: Stream, before: SavedState, after: SavedSt
       resume,
       suspects,
       state.owesChanges,
+      state.marked === undefined,
       cursor === undefined && position === undefined,
     ]);
   };

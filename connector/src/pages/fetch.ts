@@ -9,7 +9,7 @@ import type { Row } from "../records/types.ts";
 import { conditionalHeaders, validatorOf } from "./conditional.ts";
 import { endingOf, nextIn } from "./ending.ts";
 import { countOf, headingsOf } from "./groups.ts";
-import { createJudge } from "./judge.ts";
+import { createJudge, type OnOmission } from "./judge.ts";
 import { omitsByHabit, queriesWithRows } from "./omitted-list.ts";
 import { emptyPage, OmittedList, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
 import { requestAt } from "./paginator.ts";
@@ -136,7 +136,7 @@ function noteTime({ clock }: Source, response: ApiResponse): number {
   return answeredMs;
 }
 
-async function send(query: Query, place: Place, options: FetchOptions, mostOmissions: number): Promise<Page> {
+async function send(query: Query, place: Place, options: FetchOptions, onOmission: OnOmission): Promise<Page> {
   const { source, signal, memos } = query;
   const { stream, connection } = source;
   const request = options.request ?? requestAt(query, place);
@@ -145,7 +145,7 @@ async function send(query: Query, place: Place, options: FetchOptions, mostOmiss
   const asksIfModified = "if-modified-since" in request.headers;
   const memo = options.isConditional && !asksIfModified ? memos?.find(id) : undefined;
   const sent = memo ? { ...request, headers: { ...request.headers, ...conditionalHeaders(memo.validator) } } : request;
-  const judge = createJudge(source, place, mostOmissions);
+  const judge = createJudge(source, place, onOmission);
   source.requests.all += 1;
   let isRepeated = false;
   const judged = await connection.client.send<Judged & { page?: Page }>(sent, {
@@ -197,14 +197,19 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
   const { source } = query;
   const mayBeHabit = source.stream.parent !== undefined || queriesWithRows.has(source);
   try {
-    return await send(query, place, options, options.isOptional ? 1 : mayBeHabit ? 2 : Infinity);
+    return await send(
+      query,
+      place,
+      options,
+      options.isOptional ? "throw" : mayBeHabit ? "throw if unexplained" : "retry",
+    );
   } catch (error) {
     // Until some parent has shown rows, nothing can be compared. The pass comes back to such a parent.
     if (!(error instanceof OmittedList) || options.isOptional || !queriesWithRows.has(source)) throw error;
   }
-  const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true }, 1);
+  const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true }, "throw");
   source.learn({ omitsEmptyList: source.facts.omitsEmptyList || (await omitsByHabit(query, place, ask)) });
-  return send(query, place, options, Infinity);
+  return send(query, place, options, "retry");
 }
 
 /** Whether the server will not answer a request as it stands, as opposed to having a passing fault. */

@@ -1,5 +1,4 @@
 // Under a wildcard, a server pages either the outer items, which are called groups here, or the rows in them.
-import { legsOf } from "../config/location.ts";
 import { hashText } from "../records/hash.ts";
 import type { Scanned } from "../records/types.ts";
 import { askedSize } from "./page-size.ts";
@@ -10,9 +9,11 @@ import type { Source } from "./source.ts";
 const SMALLEST_PAGE = 10;
 
 /** How many positions a response takes up. Until the server has shown which it counts, the smaller step skips neither. */
-export function countOf({ stream, facts }: Source, { rows, items }: Pick<Scanned, "rows" | "items">): number {
+export function countOf(
+  { stream, facts, legs: { branch } }: Source,
+  { rows, items }: Pick<Scanned, "rows" | "items">,
+): number {
   if (facts.pagesRows) return rows.length;
-  const { branch } = legsOf(stream.records ?? null);
   const isPickedFromPage = branch?.pick !== undefined && branch.next.location === null && !branch.next.branch;
   return rows.length === 0 || isPickedFromPage || items === askedSize(stream)?.size
     ? items
@@ -20,7 +21,10 @@ export function countOf({ stream, facts }: Source, { rows, items }: Pick<Scanned
 }
 
 /** A hash of a few groups without rows. If the next page has the same, they are fixed headings. */
-export function headingsOf({ stream, facts }: Source, scanned: Scanned | undefined): number | undefined {
+export function headingsOf(
+  { stream, facts, legs: { location } }: Source,
+  scanned: Scanned | undefined,
+): number | undefined {
   if (
     facts.pagesRows ||
     !scanned?.items ||
@@ -28,7 +32,6 @@ export function headingsOf({ stream, facts }: Source, scanned: Scanned | undefin
     scanned.items >= (askedSize(stream)?.size ?? SMALLEST_PAGE)
   )
     return undefined;
-  const { location } = legsOf(stream.records ?? null);
   return hashText((location === null ? JSON.stringify(scanned.whole()) : scanned.json(location)) ?? "");
 }
 

@@ -1,5 +1,4 @@
 import { holds } from "../config/condition.ts";
-import { legsOf } from "../config/location.ts";
 import { streamError } from "../errors.ts";
 import type { ApiResponse, Verdict } from "../http/types.ts";
 import { faultIn, lacksHeader, NO_HEADER, omitsList } from "../formats/page-fault.ts";
@@ -22,20 +21,22 @@ function errorsOf(view: ResponseView): ApiResponse {
 }
 
 /**
- * Decides, for each attempt at one request, whether its response is a page. After `mostOmissions` responses that lack their
- * list for no clear reason, it throws `OmittedList`.
+ * What to do about a response that lacks its list. It is retried like any fault, or `OmittedList` is thrown: at once, or
+ * when a second one comes and nothing says whether the list ends there.
  */
+export type OnOmission = "retry" | "throw" | "throw if unexplained";
+
+/** Decides, for each attempt at one request, whether its response is a page. */
 export function createJudge(
   source: Source,
   place: Place,
-  mostOmissions = Infinity,
+  onOmission: OnOmission,
 ): (view: ResponseView) => Verdict<Judged> {
   const {
     stream,
     identity,
     connection: { client },
   } = source;
-  const hasBranch = legsOf(stream.records ?? null).branch !== undefined;
   let faults = 0;
   let omissions = 0;
   return (view) => {
@@ -57,7 +58,7 @@ export function createJudge(
         hasAnswered: true,
         writesEmptyList: view.scanned?.found === "array" && view.scanned.items === 0 && view.response.body.length > 0,
       });
-      if (hasBranch) source.learn({ hasMatched: view.scanned!.rows.length > 0 });
+      if (source.legs.branch) source.learn({ hasMatched: view.scanned!.rows.length > 0 });
       guardHiddenValues(source, view);
       return { kind: "accept", value: { view, action, scanned: view.scanned } };
     }
@@ -79,7 +80,8 @@ export function createJudge(
     }
     const isCutOff = fault.kind === "cut_short";
     const mayPass = source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG;
-    if (omissions >= mostOmissions && (isEnd === undefined || (isOmitted && mostOmissions === 1)))
+    const isUnexplained = omissions > 1 && isEnd === undefined;
+    if (onOmission === "throw" ? isOmitted : onOmission === "throw if unexplained" && isUnexplained)
       throw new OmittedList("config_error", `Stream "${stream.name}": ${reason}.`);
     if (mayPass) return { kind: "retry", reason };
     throw streamError(fault.kind === "error" ? "system_error" : "config_error", stream.name, `${reason}.`);

@@ -1,4 +1,5 @@
 import { createColumnStage, type ColumnStage } from "../columns/stage.ts";
+import { legsOf, type Leg } from "../config/location.ts";
 import { templatesOf } from "../config/request.ts";
 import type { Settings, Stream } from "../config/settings.ts";
 import { createPageReader, type PageReader } from "../formats/page-reader.ts";
@@ -27,6 +28,8 @@ export class Source {
   readonly identity: RowIdentity;
   readonly columns: ColumnStage | undefined;
   readonly readPage: PageReader;
+  /** The way to the rows that `records` describes. */
+  readonly legs: Leg;
   readonly clock: ServerClock;
   /** Whether the request holds `{{cursor}}`, and `{{cursor_end}}`. */
   readonly sendsCursor: boolean;
@@ -59,6 +62,7 @@ export class Source {
     this.identity = new RowIdentity(stream, this.scale, locations);
     this.columns = createColumnStage(stream, this.identity.locations);
     this.readPage = createPageReader(stream, this.columns?.rawFields ?? this.identity.locations);
+    this.legs = legsOf(stream.records ?? null);
     this.sendsCursor = templates.includes("cursor");
     this.sendsEnd = templates.includes("cursor_end");
     this.clock = new ServerClock(incremental, this.sendsEnd);

@@ -19,7 +19,6 @@ export class ServerClock {
 
   constructor(incremental: Incremental, sendsEnd: boolean) {
     this.#sendsEnd = sendsEnd;
-
     this.#latestMs = (incremental.type === "timestamp" ? incremental.endMs : undefined) ?? Infinity;
     this.endMs = Date.now();
   }
@@ -42,6 +41,11 @@ export class ServerClock {
   /** The read owes every row that was written before this time. */
   get startedMs(): number {
     return Math.min(this.#first?.serverMs ?? Date.now(), this.#sendsEnd ? this.endMs : Infinity, this.#latestMs);
+  }
+
+  /** When the read began, whatever its `end`. */
+  get beganMs(): number {
+    return Math.min(this.#first?.serverMs ?? Date.now(), this.#oldestContentMs);
   }
 
   /** The start, or an earlier time if a cache may have hidden the rows written since. */

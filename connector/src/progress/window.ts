@@ -10,7 +10,7 @@ export interface WindowPart {
   /** The highest cursor whose hash was given up for lack of room. */
   forgottenThrough?: Cursor;
   /** Its floor cannot pass rows that are forgotten, so those of the others go first. */
-  readonly isPostponed?: boolean;
+  readonly isDeferred?: boolean;
 }
 
 interface Entry {
@@ -115,7 +115,7 @@ export class Window {
     if (kept.length > capacity) {
       kept.sort(
         ([, a], [, b]) =>
-          Number(a.part.isPostponed === true) - Number(b.part.isPostponed === true) || compare(a.cursor, b.cursor),
+          Number(a.part.isDeferred === true) - Number(b.part.isDeferred === true) || compare(a.cursor, b.cursor),
       );
       for (const [, entry] of kept.splice(0, kept.length - capacity)) {
         entry.part.forgottenThrough = higher(entry.part.forgottenThrough, entry.cursor);
