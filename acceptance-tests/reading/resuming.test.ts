@@ -231,3 +231,22 @@ test("a resumed read does not raise the floor past rows that the interrupted one
   await shop.sync();
   expect(shop.ids()).toEqual(range(1, 200));
 });
+
+test("a read goes on although its place now lies past the end, where the server repeats its last page", async () => {
+  const rows = orders(100);
+  let isFailing = true;
+  const shop = await connect(
+    (request) => {
+      const offset = Number(request.query.offset);
+      if (isFailing && offset > 60) return { status: 503 };
+      return { json: { data: offset < rows.length ? rows.slice(offset, offset + 10) : rows.slice(-10) } };
+    },
+    UNFILTERED,
+    { limits: { max_retries: 0 } },
+  );
+  await shop.fails(/503/);
+  isFailing = false;
+  rows.splice(28);
+  await shop.sync();
+  expect(shop.requests.length).toBeLessThan(30);
+});

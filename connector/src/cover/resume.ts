@@ -66,7 +66,9 @@ async function find(query: Query, spot: Spot): Promise<Resumption | undefined> {
     Math.max(...ranks) < spot.landmarks.length - (ranks.at(-1)! >= 0 ? 1 : LANDMARKS_ON_THE_LAST_PAGE);
   while (!page.end && mayLieAhead(ranksIn(page))) {
     const next: Page | undefined = await tryPage(query, placeAfter(page));
-    if (!isPassed(next) || Math.max(...ranksIn(next)) <= Math.max(...ranksIn(page))) break;
+    if (!isPassed(next) || Math.max(...ranksIn(next)) < Math.max(...ranksIn(page))) break;
+    // A server that repeats its last page would keep the search going for ever.
+    if (next.signature === page.signature) break;
     page = next;
   }
   return { page, spot, coveredRows: ranksIn(page).findLastIndex((rank) => rank >= 0) + 1 };

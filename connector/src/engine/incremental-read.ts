@@ -59,6 +59,7 @@ export class IncrementalRead {
     yield this.#delivery.save(state, parent && ledger.positions.coveredParentIds);
     const failure = this.#afterScan.failure ?? deletes?.refusal;
     if (failure) throw failure;
+    if (schedule.isPutOff) return state;
     // What was written behind the bookmark since the interruption arrives now if that takes only a few requests.
     const { bookmark, stretchPages } = saved.resume ?? {};
     const readsFromFloor = source.order === "descending" || (source.canSeek && source.order !== "ascending");

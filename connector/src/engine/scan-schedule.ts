@@ -16,6 +16,8 @@ export class ScanSchedule {
   readonly isDue: boolean;
   /** This read meets every row, because a scan is due or because it must read the whole list anyway. */
   readonly isScan: boolean;
+  /** A scan is due, but the changes that the last one had no room for are read first. */
+  readonly isPutOff: boolean;
   readonly #saved: StreamState;
   readonly #intervalMs: number | undefined;
   readonly #beganMs = Date.now();
@@ -25,8 +27,9 @@ export class ScanSchedule {
     const intervalMs = (this.#intervalMs = intervalOf(source));
     const sinceMs = this.#beganMs - reconciledMs;
     this.#saved = saved;
-    this.isDue =
-      intervalMs !== undefined && (resume?.isScan ?? (!owesChanges && (sinceMs >= intervalMs || sinceMs < 0)));
+    const isTime = intervalMs !== undefined && (resume?.isScan ?? (sinceMs >= intervalMs || sinceMs < 0));
+    this.isPutOff = isTime && owesChanges === true;
+    this.isDue = isTime && !this.isPutOff;
     this.isScan =
       this.isDue || (intervalMs !== undefined && (resume ? resume.met !== undefined : readsWholeList(source)));
   }
