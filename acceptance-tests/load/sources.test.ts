@@ -1,7 +1,7 @@
 // A config that now asks another server, or a narrower question, takes no stored row with it.
 import { describe, expect, test } from "vitest";
 import { sourcesSuite } from "./shared/sources.ts";
-import { MIRROR, project } from "./support.ts";
+import { listOrders, MIRROR, order, ORDERS, project } from "./support.ts";
 
 const ids = (...values: number[]) => values.map((id) => ({ id }));
 
@@ -33,20 +33,34 @@ test("a smaller page size is a narrower question where there is only one page", 
   expect(await shop.sync(ids(1, 2))).toMatchObject({ deleted: 0, total: 3 });
 });
 
-test("when a sync token has died, the rows deleted in the gap go, unless they are over half", async () => {
-  const feed = {
-    path: "/items?token={{cursor}}",
-    records: "rows",
-    primary_key: ["id"],
-    incremental: { type: "token", from: "next" },
-    pagination: { type: "none" },
-    deletes: { type: "marker", when: { field: "gone", exists: true } },
-  };
-  const shop = await project("duckdb", [feed], ({ query }) =>
-    query.token ? { status: 410 } : { json: { rows: shop.rows, next: "t" } },
+test("a table without a cursor keeps the children of parents that a new bound leaves out", async () => {
+  const children = { name: "lines", path: "/lines/{{parent.id}}", parent: { stream: "orders" }, primary_key: ["id"] };
+  const shop = await project("duckdb", [ORDERS, children], (request) =>
+    request.url.pathname === "/orders" ? listOrders([order(1, 100), order(2, 200)], request) : { json: ids(7) },
   );
-  await shop.sync(ids(1, 2, 3, 4));
-  expect(await shop.sync(ids(1, 2, 3))).toMatchObject({ deleted: 1, total: 3 });
-  await expect(shop.sync(ids(1))).rejects.toThrow(/lacks 2 of the 3 stored rows.*--full/);
-  expect(await shop.table()).toEqual(ids(1, 2, 3));
+  await shop.sync();
+  shop.streams = [{ ...ORDERS, incremental: { ...ORDERS.incremental, start: order(0, 150).updated_at } }, children];
+  await expect(shop.sync()).rejects.toThrow(/"lines".*no longer gives 1 of the stored rows/);
+  expect(await shop.table("lines")).toHaveLength(2);
 });
+
+test.each([undefined, "0"])(
+  "when a sync token has died, the rows deleted in the gap go, unless they are over half (start: %s)",
+  async (start) => {
+    const feed = {
+      path: "/items?token={{cursor}}",
+      records: "rows",
+      primary_key: ["id"],
+      incremental: { type: "token", from: "next", start },
+      pagination: { type: "none" },
+      deletes: { type: "marker", when: { field: "gone", exists: true } },
+    };
+    const shop = await project("duckdb", [feed], ({ query }) =>
+      query.token === "t" ? { status: 410 } : { json: { rows: shop.rows, next: "t" } },
+    );
+    await shop.sync(ids(1, 2, 3, 4));
+    expect(await shop.sync(ids(1, 2, 3))).toMatchObject({ deleted: 1, total: 3 });
+    await expect(shop.sync(ids(1))).rejects.toThrow(/lacks 2 of the 3 stored rows.*--full/);
+    expect(await shop.table()).toEqual(ids(1, 2, 3));
+  },
+);

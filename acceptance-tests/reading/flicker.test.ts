@@ -176,6 +176,19 @@ test("a URL that is signed anew each second is named in a warning", async () => 
   expect(warnings(first) + warnings(await shop.sync())).toContain('{"name": "file", "action": "ignore_changes"}');
 });
 
+test("a URL that stays the same between two requests, but not between two scans, is named in a warning", async () => {
+  let hour = 1;
+  const render = (row: any) => ({
+    ...row,
+    site: "https://a.test/?p=1",
+    file: { url: `https://a.test/?Expires=${hour}` },
+  });
+  const shop = await connectPaged(orders(25), "page numbers", { render }, { deletes: EVERY_SYNC });
+  await shop.sync();
+  hour = 2;
+  expect(warnings(await shop.sync())).toContain('Add {"name": "file.url", "action": "ignore_changes"} to');
+});
+
 test("a field that flickers inside an object which is keyed by ids is named with a wildcard", async () => {
   const render = (row: any) => ({ ...row, files: { [`f${row.id}`]: { url: crypto.randomUUID() } } });
   const shop = await connectPaged(orders(25), "page numbers", { render }, { deletes: EVERY_SYNC });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { read, withFiles } from "../support/highwater.ts";
 import type { SeenRequest } from "../support/server.ts";
-import { at, BY_TIME, connect, EVERY_SYNC, ids, list, OFFSETS, orders, range } from "../support/shop.ts";
+import { at, BY_TIME, connect, EVERY_SYNC, ids, list, OFFSETS, orders, range, tombstones } from "../support/shop.ts";
 
 describe("a saved state", () => {
   const filtered = (request: SeenRequest) => list(orders(25), request);
@@ -70,6 +70,20 @@ describe("a saved state", () => {
     const run = await shop.sync();
     expect(ids(run)).toEqual(range(2, 25));
     expect(run.logs.join("\n")).toMatch(/state/i);
+  });
+
+  test.each([
+    ["a new column", { fields: [{ name: "shop", value: "north" }] }, [1]],
+    ["a narrower `where`", { where: { field: "updated_at" } }, []],
+    ["another path", { path: "/orders?status=open&since={{cursor}}" }, []],
+  ])("is read again after %s, and deletes only if the same rows are in sight", async (_, change, gone) => {
+    const rows = orders(25);
+    const shop = await connect((request) => list(rows, request), { deletes: { type: "reconcile" } });
+    await shop.sync();
+    rows.shift();
+    Object.assign(shop.config.streams[0], change);
+    const run = await shop.sync();
+    expect([ids(run), tombstones(run)]).toEqual([[...gone, ...range(2, 25)], gone]);
   });
 
   test("does not hide the rows that an earlier `start` lets in", async () => {

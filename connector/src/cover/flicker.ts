@@ -13,6 +13,9 @@ const MOST_LOOKS = 3;
 const MOST_ROWS_COMPARED = 20;
 const MOST_FIELDS_NAMED = 5;
 const URL_WITH_QUERY = /\?[\w.-]{1,100}=/;
+/** JSON may spell an ampersand as an escape. */
+const SIGNATURE = /(?:[?&]|\\u0026)(?:x-(?:amz|goog)-)?(?:signature|sig|expires|token)=/gi;
+const FEWEST_ROWS_TO_BLAME_A_LINK = 5;
 
 /** The rows that both pages hold once, but with other bytes. Without a key, only a page that has not shifted tells. */
 function changedRows({ source }: Query, a: Page, b: Page | undefined): [Row, Row][] {
@@ -54,19 +57,39 @@ function withWildcards(locations: string[]): string[] {
   return [...new Set(locations.map((location) => widenings(location).find(isShared) ?? location))];
 }
 
-function report({ source }: Query, pairs: [Row, Row][], locations: string[]): void {
+function remedyFor(names: string[]): string {
+  const lines = names.map((name) => `{"name": ${JSON.stringify(name)}, "action": "ignore_changes"}`);
+  return `Add ${lines.join(", ")} to "fields".`;
+}
+
+function namesToIgnore({ source }: Query, locations: string[]): string[] {
+  return withWildcards(locations)
+    .filter((name) => !source.stream.ignoredChanges.includes(name))
+    .slice(0, MOST_FIELDS_NAMED);
+}
+
+function report(query: Query, pairs: [Row, Row][], locations: string[]): void {
+  const { source } = query;
   const { stream, identity } = source;
   source.learn({ flickers: true });
   for (const location of locations) source.flickering.add(location);
-  const names = withWildcards(locations)
-    .filter((name) => !stream.ignoredChanges.includes(name))
-    .slice(0, MOST_FIELDS_NAMED);
+  const names = namesToIgnore(query, locations);
   const isDeliveredAnyway = stream.incremental.type === "none" && identity.isKeyed;
   if (isDeliveredAnyway || names.length === 0 || pairs.every(([a, b]) => identity.version(a) === identity.version(b)))
     return;
-  const lines = names.map((name) => `{"name": ${JSON.stringify(name)}, "action": "ignore_changes"}`).join(", ");
   const problem = `the value of "${names.join('", "')}" changes from one request to the next, so its rows look edited.`;
-  source.warnOnce("flicker", `${problem} Add ${lines} to "fields".`);
+  source.warnOnce("flicker", `${problem} ${remedyFor(names)}`);
+}
+
+/** A link that is signed for an hour reads the same in two requests, so only its look can name it. */
+export function warnOfTemporaryLinks({ query, page }: Rows, index: number, count: number): void {
+  if (count < Math.max(page.count, FEWEST_ROWS_TO_BLAME_A_LINK)) return;
+  const row = page.rows[index]!;
+  const body = Buffer.from(row.body.toString("utf8", row.start, row.end).replace(SIGNATURE, "$&-"));
+  const names = namesToIgnore(query, changedLocations(row, { body, start: 0 }));
+  const problem = `${count} rows have changed since the last sync, and "${names.join('", "')}" holds a link that seems to expire.`;
+  if (names.length > 0)
+    query.source.warnOnce("flicker", `${problem} That may be their only change. ${remedyFor(names)}`);
 }
 
 /** Costs no request. An edit moves a time cursor, so a row that differs under an old one flickers, as does a whole page. */

@@ -32,6 +32,11 @@ export function holdsKeys({ incremental, deletes }: Stream): boolean {
   return rescans || incremental.type === "snapshot" || deletes.type === "reconcile";
 }
 
+/** Whether a read without a saved sync token lists every row. Any other `start` may lie past some, as "now" does. */
+export function feedListsAll({ incremental }: Stream): boolean {
+  return incremental.type === "token" && /^0*$/.test(incremental.start ?? "");
+}
+
 export function cursorField({ incremental }: Stream): string | undefined {
   return "field" in incremental ? incremental.field : undefined;
 }

@@ -1,12 +1,13 @@
 // The read loop: rows pass through `Seen` and out, and what is covered moves the floor and may be saved in a checkpoint.
 import { HOUR_MS } from "../config/duration.ts";
 import type { Rows, Verdict } from "../cover/coverage.ts";
-import { lookForFlicker, maySignBySecond } from "../cover/flicker.ts";
+import { lookForFlicker, maySignBySecond, warnOfTemporaryLinks } from "../cover/flicker.ts";
 import { ConnectorError } from "../errors.ts";
 import { sleep } from "../http/wait.ts";
 import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import type { Cursor } from "../progress/cursor.ts";
+import { feedListsAll } from "./columns.ts";
 import { Sweep } from "./deletes.ts";
 import type { ReadEvent, ReadRequest } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
@@ -99,6 +100,7 @@ export class Delivery {
     await lookForFlicker({ ...batch.query, signal: this.#signal }, batch.page, index).catch((error: unknown) => {
       if (!(error instanceof ConnectorError)) throw error;
     });
+    warnOfTemporaryLinks(batch, index!, count);
   }
 
   save(state: StreamState, parentIds?: ReadonlySet<string>): ReadEvent {
@@ -172,9 +174,9 @@ export class Delivery {
   }
 
   *#dropToken(track: Track): Generator<ReadEvent> {
-    const { deletes, incremental, parent } = this.#source.stream;
-    const listsAll = deletes.type === "marker" && incremental.type === "token" && incremental.start === undefined;
-    if (listsAll) yield { kind: "reread", parentId: track.parentId };
+    const { deletes, parent } = this.#source.stream;
+    if (deletes.type === "marker" && feedListsAll(this.#source.stream))
+      yield { kind: "reread", parentId: track.parentId };
     if (deletes.type === "reconcile" || (deletes.type === "marker" && !parent)) throw new TokenExpired();
     // A read that is interrupted from here on must go on without that token too.
     track.token = undefined;

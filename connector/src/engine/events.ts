@@ -45,6 +45,6 @@ export interface ReadRequest {
   checkpointEveryRows?: number;
   /** The most row hashes in a cursor stream's state; 16,000 by default. */
   windowRows?: number;
-  /** Delivers every live row whose cursor lies between these, both included. It remembers and deletes nothing. */
+  /** Delivers every live row whose cursor lies between these, both included. It moves no cursor and deletes nothing. */
   range?: { since?: string; until?: string };
 }

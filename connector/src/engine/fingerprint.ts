@@ -76,6 +76,16 @@ export function fingerprintOf(stream: Stream): string {
   return hashText(JSON.stringify([...identityOf(stream), ...additionsOf(stream)])).toString(36);
 }
 
+/** Stays as it is when an edit leaves the same keys in sight, as a new column does. */
+export function keysFingerprintOf(stream: Stream): string {
+  const { where, columns, primaryKey, deletes } = stream;
+  return fingerprintOf({
+    ...stream,
+    columns: where ? columns : columns.filter(({ name }) => primaryKey.some((key) => key.startsWith(name))),
+    deletes: deletes.type === "reconcile" && deletes.withinMs !== undefined ? deletes : { type: "none" },
+  });
+}
+
 /** So short that no secret could be worked out from it. */
 export function viewpointHashOf({ viewpoint }: Stream): string | undefined {
   return viewpoint && (hashText(viewpoint) % 36 ** 4).toString(36);

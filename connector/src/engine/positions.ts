@@ -4,9 +4,8 @@ import type { Source } from "../pages/source.ts";
 import { higher, lower, plus, type Cursor } from "../progress/cursor.ts";
 import { Digest, packDigest } from "../progress/digest.ts";
 import { createFrontier, isInFuture, nextFloor, type Frontier } from "../progress/floor.ts";
-import { hashText } from "../records/hash.ts";
 import type { Partition } from "./parents.ts";
-import type { Part } from "./seen.ts";
+import { saltOf, type Part } from "./seen.ts";
 import { packParents, savedParents, type Resume, type SavedParent, type StreamState } from "./state.ts";
 
 /** One partition's progress in this sync. */
@@ -54,7 +53,7 @@ export class Track implements Part {
     this.resume = resume;
     this.partition = partition;
     this.parentId = partition.parentId;
-    this.salt = this.parentId === undefined ? 0 : hashText(`parent ${this.parentId}`);
+    this.salt = saltOf(this.parentId);
     this.floor = higher(scale?.start, cursorOf(saved?.position));
     const showsDates = (): boolean => source.facts.showsDates;
     const resumedCeiling = ceiling ? cursorOf(ceiling) : undefined;

@@ -6,15 +6,16 @@ import { tooBusy } from "../cover/failures.ts";
 import { streamError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { scaleOf } from "../progress/cursor.ts";
+import { Backfill } from "./backfill.ts";
 import type { ReadContext, ReadEvent, ReadRequest } from "./events.ts";
 import { readSinceLast } from "./moving-start.ts";
 import { openSource } from "./open-source.ts";
 import { readPass, type PartitionPlan } from "./pass.ts";
-import { RecordMaker } from "./records.ts";
+import { isMarkedDeleted, RecordMaker } from "./records.ts";
 import { wantedRows } from "./seen.ts";
 import { emptyState, openState, sealed, type StreamState } from "./state.ts";
 
-async function* readWhole(source: Source, signal: AbortSignal): AsyncGenerator<ReadEvent> {
+async function* readWhole(source: Source, signal: AbortSignal, backfill?: Backfill): AsyncGenerator<ReadEvent> {
   const { scale, stream } = source;
   const maker = new RecordMaker(source);
   // The next read gets a row that slips past a parent's lone page, and proving each would cost half as many requests again.
@@ -27,10 +28,21 @@ async function* readWhole(source: Source, signal: AbortSignal): AsyncGenerator<R
     if (event.kind !== "rows") continue;
     const rows = wantedRows(source, event);
     maker.requireKeys(rows);
-    const records = maker.records(rows, partition.parentId).filter(({ deleted }) => !deleted);
+    const live = stream.deletes.type === "marker" ? rows.filter((row) => !isMarkedDeleted(source, row)) : rows;
+    const records = maker.records(backfill?.take(partition, live) ?? live, partition.parentId);
     if (records.length > 0) yield { kind: "records", records, total: stream.parent ? undefined : event.page.total };
+    if (backfill) yield* backfill.checkpoint(false);
   }
-  yield { kind: "checkpoint", state: sealed(emptyState(stream)) };
+}
+
+async function* readRange(context: ReadContext, request: ReadRequest): AsyncGenerator<ReadEvent> {
+  const source = await openSource(context, withRange(request.stream, request.range!));
+  const backfill = new Backfill(source, request);
+  try {
+    yield* readWhole(source, context.signal, backfill);
+  } finally {
+    yield* backfill.checkpoint(true);
+  }
 }
 
 function parseTime(text: string, zone: string): number | undefined {
@@ -77,10 +89,13 @@ export async function* readStream(context: ReadContext, request: ReadRequest): A
   const { signal, reporter } = context;
   // Every request in flight listens, and Node would warn of a leak past ten.
   setMaxListeners(0, signal);
-  const stream = request.range ? withRange(request.stream, request.range) : request.stream;
+  const { stream } = request;
+  if (request.range) return yield* readRange(context, request);
   const hasNothingToRemember = stream.incremental.type === "none" && stream.deletes.type !== "reconcile";
-  if (request.fullRefresh || request.range || hasNothingToRemember)
-    return yield* readWhole(await openSource(context, stream), signal);
+  if (request.fullRefresh || hasNothingToRemember) {
+    yield* readWhole(await openSource(context, stream), signal);
+    return yield { kind: "checkpoint", state: sealed(emptyState(stream)) };
+  }
   const opened = openState(stream, request.state);
   if (opened.fault) {
     reporter.log("WARN", `Stream "${stream.name}": ${opened.fault}, so every row is read again from the start.`);

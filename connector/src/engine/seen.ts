@@ -6,8 +6,9 @@ import { higher, plus, type Cursor } from "../progress/cursor.ts";
 import type { Digest } from "../progress/digest.ts";
 import { KeyTable } from "../progress/key-table.ts";
 import { Newest } from "../progress/newest.ts";
+import { NO_VERSION } from "../progress/saved-keys.ts";
 import { Window, type WindowPart } from "../progress/window.ts";
-import { hashRow, salted, unpackHashes } from "../records/hash.ts";
+import { hashRow, hashText, salted, unpackHashes } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
 import { holdsKeys } from "./columns.ts";
 import { Markers } from "./markers.ts";
@@ -25,6 +26,10 @@ export interface Part extends WindowPart {
   /** Sets its row hashes apart from other parents'. */
   readonly salt: number;
   readonly digest?: Digest;
+}
+
+export function saltOf(parentId: string | undefined): number {
+  return parentId === undefined ? 0 : hashText(`parent ${parentId}`);
 }
 
 interface Sifting {
@@ -123,6 +128,18 @@ export class Seen {
     if (this.#backlog.reduce((bytes, it) => bytes + it.batch.page.bytes, 0) > BACKLOG_BYTES) this.catchUp();
     const rows = repeats ? page.rows.filter((_, index) => !repeats.has(index)) : page.rows;
     return { rows, hashes, cursor: page.highest, rewritten: [] };
+  }
+
+  /** For a backfill: the rows that are not stale. Known keys take their versions, and so do those that `isNoted` picks. */
+  readAgain(part: Pick<Part, "parentId" | "salt">, rows: readonly Row[], isNoted: (row: Row) => boolean): Row[] {
+    const { identity } = this.#source;
+    return rows.filter((row) => {
+      const [key, cursor] = [this.keyOf(part, row)!, identity.cursor(row)];
+      if (cursor !== undefined && this.newest?.isStale(key, cursor as number)) return false;
+      if (this.table && (this.table.has(key) || isNoted(row)))
+        this.#inTable(part, row, key, salted(identity.version(row), part.salt), cursor);
+      return true;
+    });
   }
 
   /** Remembers the rows of the backlog that the floor has not passed. Call it before the state is saved. */
@@ -233,7 +250,7 @@ export class Seen {
 
   // The first state format held the hashes of rows' bytes, so those count as a match too.
   #inTable(
-    part: Part,
+    part: Pick<Part, "salt">,
     row: Row,
     key: string,
     version: number,
@@ -241,7 +258,7 @@ export class Seen {
   ): "new" | "changed" | "known" {
     const time = this.#source.identity.isDated ? Number(cursor ?? Infinity) : undefined;
     const before = this.table!.note(key, version, time);
-    if (before === undefined) return "new";
+    if (before === undefined || before === NO_VERSION) return "new";
     return before === version || before === salted(hashRow(row), part.salt) ? "known" : "changed";
   }
 

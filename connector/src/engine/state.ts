@@ -9,8 +9,9 @@ import type { PageMemo } from "../pages/page.ts";
 import type { SavedNewest } from "../progress/newest.ts";
 import { hashText, packHashes } from "../records/hash.ts";
 import type { SavedBookmark } from "./bookmark.ts";
+import { holdsKeys } from "./columns.ts";
 import type { SavedState } from "./events.ts";
-import { fingerprintOf, isOtherViewpoint, viewpointHashOf } from "./fingerprint.ts";
+import { fingerprintOf, isOtherViewpoint, keysFingerprintOf, viewpointHashOf } from "./fingerprint.ts";
 import { fromVersion1 } from "./migrate.ts";
 
 const VERSION = 2;
@@ -19,6 +20,8 @@ export type StreamState = {
   version: number;
   /** A hash of the settings that decide which rows exist. */
   query: string;
+  /** Beside a key table: a hash of those settings that decide which keys are listed. */
+  keysQuery?: string;
   /** A hash of the user name, and of any filter that is named like a credential. */
   viewpoint?: string;
   /** The highest id or time seen. */
@@ -103,6 +106,7 @@ export interface SavedParent {
 const TYPES: Record<keyof StreamState, string> = {
   version: "number",
   query: "string",
+  keysQuery: "string",
   viewpoint: "string",
   cursor: "string",
   position: "string",
@@ -128,7 +132,8 @@ const TYPES: Record<keyof StreamState, string> = {
 };
 
 export function emptyState(stream: Stream): StreamState {
-  return { version: VERSION, query: fingerprintOf(stream), viewpoint: viewpointHashOf(stream) };
+  const keysQuery = holdsKeys(stream) ? keysFingerprintOf(stream) : undefined;
+  return { version: VERSION, query: fingerprintOf(stream), keysQuery, viewpoint: viewpointHashOf(stream) };
 }
 
 function sealOf({ cursor, position, parents, resume }: StreamState): string {
@@ -206,6 +211,14 @@ function isIntact(state: StreamState): boolean {
   }
 }
 
+/** If the same keys are still in sight, the rows that were deleted before the edit can get their tombstones. */
+function keysToKeep(state: StreamState, { keysQuery, viewpoint }: StreamState): Partial<StreamState> {
+  const { table, lastKeys, parentQuery, newest } = state;
+  const isSameSight = state.keysQuery === keysQuery && !isOtherViewpoint(state.viewpoint, viewpoint);
+  if (!table || keysQuery === undefined || !isSameSight || !isIntact(state)) return {};
+  return { table: SavedKeys.from(table).withoutVersions(), lastKeys, parentQuery, newest };
+}
+
 /** The state to resume from. `fault` says why it is not the one that was given. */
 export function openState(stream: Stream, given: unknown): { state: StreamState; fault?: string } {
   const empty = emptyState(stream);
@@ -223,7 +236,8 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
     throw streamError("config_error", stream.name, problem);
   }
   if (Number.isInteger(state.version) && typeof state.query === "string" && state.query !== empty.query) {
-    return { state: empty, fault: 'the saved state belongs to another request, key, cursor or kind of "deletes"' };
+    const fault = 'the saved state belongs to another request, key, cursor or kind of "deletes"';
+    return { state: { ...empty, ...keysToKeep(state, empty) }, fault };
   }
   if (isOtherViewpoint(state.viewpoint, empty.viewpoint))
     return {

@@ -1,6 +1,7 @@
 // Which server a table's rows came from, and in answer to which question.
 import { parametersOf } from "../config/query.ts";
 import type { Settings, Stream } from "../config/settings.ts";
+import { feedListsAll, streamColumns } from "../engine/columns.ts";
 import type { SavedState } from "../engine/events.ts";
 import { isOtherViewpoint, viewpointHashOf } from "../engine/fingerprint.ts";
 import { emptyState } from "../engine/state.ts";
@@ -19,7 +20,7 @@ export interface Source {
 }
 
 /** The engine's hash of a request leaves out secrets and page sizes. It gets here only what selects rows. */
-function questionOf(stream: Stream): unknown {
+function questionOf(stream: Stream): unknown[] {
   const { parent, pagination } = stream;
   const request = emptyState({
     ...stream,
@@ -37,19 +38,33 @@ function questionOf(stream: Stream): unknown {
   return [request.query, stream.where, parent?.stream && questionOf(parent.stream), lists, ...sizes];
 }
 
+/** The `start` and `end` of each stream above this one that has any, as they are written. */
+function boundsAbove({ parent }: Stream): unknown[] {
+  if (!parent?.stream) return [];
+  const { incremental: it } = parent.stream;
+  const own =
+    it.type === "timestamp"
+      ? [it.relativeStart ?? it.startMs, it.relativeEnd ?? it.endMs]
+      : ["start" in it && it.start, "end" in it && it.end];
+  return [...(isBounded(parent.stream) ? [own] : []), ...boundsAbove(parent.stream)];
+}
+
 export function sourceOf({ baseUrl }: Settings, stream: Stream): Source {
+  // A table without a cursor is replaced by each read, so it would lose the children of parents that are out of bounds.
+  const bounds = streamColumns(stream).cursor === undefined ? boundsAbove(stream) : [];
   return {
     origin: new URL(baseUrl).origin,
-    question: shortHash(JSON.stringify(questionOf(stream))),
+    question: shortHash(JSON.stringify([...questionOf(stream), ...bounds])),
     viewpoint: viewpointHashOf(stream),
   };
 }
 
 /** Whether a stored row may be absent from a whole read only for its age. */
-export function isBounded({ incremental }: Stream): boolean {
+export function isBounded(stream: Stream): boolean {
+  const { incremental } = stream;
   if (incremental.type === "timestamp") return (incremental.startMs ?? incremental.endMs) !== undefined;
   if (incremental.type === "id") return (incremental.start ?? incremental.end) !== undefined;
-  return incremental.type === "token" && incremental.start !== undefined;
+  return incremental.type === "token" && !feedListsAll(stream);
 }
 
 interface Stored {

@@ -1,7 +1,7 @@
 // Stored rows that a whole read did not deliver: after an adoption or a re-read, no state knows them.
 import type { Stream } from "../config/settings.ts";
 import { KeyTable } from "../progress/key-table.ts";
-import { SavedKeys } from "../progress/saved-keys.ts";
+import { NO_VERSION, SavedKeys } from "../progress/saved-keys.ts";
 import { holdsKeys, PARENT_ID } from "../engine/columns.ts";
 import type { SavedState } from "../engine/events.ts";
 import { parentIdOf } from "../engine/list-ends.ts";
@@ -63,7 +63,7 @@ export async function strayKeys(change: Change, { among, covered }: StrayScope):
 export function stateWithKeys(stream: Stream, saved: SavedState, keys: readonly string[]): SavedState {
   const state = saved as StreamState;
   const table = new KeyTable(stream.name, state.table, KEY_LIMIT, state.table?.times !== undefined);
-  for (const key of keys) table.note(key, 0, undefined);
+  for (const key of keys) table.note(key, NO_VERSION, undefined);
   return sealed({ ...state, table: table.save(), reconciledMs: undefined, hints: undefined });
 }
 

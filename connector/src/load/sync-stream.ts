@@ -35,16 +35,15 @@ export function takesRange({ incremental, primaryKey }: Stream): boolean {
   return (incremental.type === "id" || incremental.type === "timestamp") && primaryKey.length > 0;
 }
 
-/** Merges the rows of a range, and stores the state that the table had with each commit. */
+/** Merges the rows of a range, and keeps the cursors that the table had. */
 async function mergeRange(job: StreamJob, source: Source, state: unknown): Promise<void> {
   const { context, stream, range } = job;
   const load = new Load(job, source, "keep");
-  const request: ReadRequest = { stream, state: undefined, keyLimit: KEY_LIMIT, range };
+  const request: ReadRequest = { stream, state, keyLimit: KEY_LIMIT, range };
   try {
     for await (const event of readStream({ ...context, signal: load.signal }, request)) {
-      if (event.kind !== "records") continue;
-      load.add(event.records, event.total);
-      load.checkpoint((state ?? {}) as SavedState);
+      if (event.kind === "records") load.add(event.records, event.total);
+      else if (event.kind === "checkpoint") load.checkpoint(event.state);
     }
   } finally {
     await load.finish(false);

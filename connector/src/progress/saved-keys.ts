@@ -11,6 +11,9 @@ export interface KeyText {
   times?: string;
 }
 
+/** The hash of a row whose key is known, but not what the destination holds of it. */
+export const NO_VERSION = 0;
+
 /** Gives a list that has the packed numbers from `first` up to `end`, and NaN for any that are lacking. */
 function unpackInto(list: Float64Array, packed: string, first: number, end: number): Float64Array {
   const bytes = Buffer.from(packed, "base64");
@@ -52,6 +55,11 @@ export class SavedKeys {
     this.isKnown = grown(this.isKnown, end).fill(1, first, end);
     this.hashes = unpackInto(this.hashes, hashes, first, end);
     if (times !== undefined) this.times = unpackInto(this.times ?? new Float64Array(), times, first, end);
+  }
+
+  withoutVersions(): SavedKeys {
+    const hashes = new Float64Array(this.hashes.length).fill(NO_VERSION);
+    return new SavedKeys(this.index, this.size, this.isKnown, hashes, this.times);
   }
 
   /** Gives at least one part. */

@@ -138,7 +138,7 @@ export function createVersioner(ignored: readonly string[]): (row: Row) => numbe
 }
 
 /** The innermost locations at which two rows differ, with `*` for the items of a list. Ignoring them all evens the rows. */
-export function changedLocations(a: Row, b: Row): string[] {
+export function changedLocations(a: Pick<Row, "body" | "start">, b: Pick<Row, "body" | "start">): string[] {
   const changed = new Set<string>();
   const [viewA, viewB] = [viewOf(a.body), viewOf(b.body)];
   const compare = (atA: number, atB: number, path: string[]): void => {
