@@ -16,6 +16,7 @@ import {
   orders,
   range,
   secondsAgo,
+  sentAt,
   TOKENS,
   tombstones,
   UNPAGED,
@@ -232,6 +233,15 @@ describe("a filter that begins earlier than it is asked to", () => {
     rows[3]!.updated_at = secondsAgo(0);
     expect(ids(await shop.sync())).toEqual([4]);
     expect(ids(await shop.sync())).toEqual([]);
+  });
+
+  test("repeats no row after more edits than fit a page, in the second in which it is read", async () => {
+    const rows = orders(60, 600);
+    const now = at(30 * 86_400 + 3600);
+    const shop = await connect((request) => sentAt(now, loose(rows, (ms) => ms - (ms % DAY_MS))(request)));
+    await shop.sync();
+    for (const row of rows.slice(0, 15)) row.updated_at = now;
+    expect(ids(await shop.sync())).toEqual(range(1, 15));
   });
 
   test("is not mistaken for one on another field, whose rows have changed", async () => {

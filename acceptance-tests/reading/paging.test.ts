@@ -267,3 +267,42 @@ test("offsets move past a first page that hidden rows have left empty", async ()
   );
   expect(ids(await shop.sync())).toEqual(range(13, 25));
 });
+
+test.each([
+  ["an insert", PAGES, (rows: any[]) => rows.push(orderRow(46))],
+  ["a delete", OFFSETS, (rows: any[]) => rows.splice(40, 1)],
+  ["a page of inserts", PAGES, (rows: any[]) => rows.push(...range(46, 55).map((id) => orderRow(id)))],
+])(
+  "a server that ignores the position fails every sync, although %s changes its first page",
+  async (_, pagination, write) => {
+    const rows = orders(45);
+    const shop = await connect(
+      (request) => {
+        if (shop.server.requests.length === 2 && rows.length === 45) write(rows);
+        return { json: { data: rows.toSorted(newestFirst).slice(0, Number(request.query.limit)) } };
+      },
+      { ...UNFILTERED, pagination },
+    );
+    await shop.fails(/repeats pages/);
+    await shop.fails(/repeats pages/);
+  },
+);
+
+describe("without `pagination`", () => {
+  const unpaged = (count: number, around: object, headers = {}) =>
+    connect(() => ({ json: { data: orders(count), ...around }, headers }), { pagination: undefined });
+
+  test.each([
+    ["metadata.continue", { metadata: { continue: "eyJ2" } }, {}],
+    ["LastEvaluatedKey", { LastEvaluatedKey: { id: { N: "10" } } }, {}],
+    ["bookmark", { bookmark: "g1AA" }, {}],
+    ["header:x-ms-continuation", {}, { "x-ms-continuation": "+RID:abc" }],
+    ["header:x-pagination", {}, { "x-pagination": '{"TotalCount":300,"HasNext":true}' }],
+  ])("%s shows that more pages exist", async (sign, around, headers) => {
+    await (await unpaged(10, around, headers)).fails(new RegExp(`"${sign}" in the response`));
+  });
+
+  test("a bookmark beside a short page does not", async () => {
+    expect(ids(await (await unpaged(7, { bookmark: "g1AA" })).sync())).toEqual(range(1, 7));
+  });
+});

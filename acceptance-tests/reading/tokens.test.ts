@@ -276,3 +276,27 @@ test("links that filter from the last row's own time cost no second read", async
   expect(ids(await shop.sync())).toEqual(range(1, 300));
   expect(shop.requests.length).toBeLessThanOrEqual(Math.ceil(300 / 9) + 3);
 });
+
+test("a token that holds an offset beside the last id loses no row to a delete", async () => {
+  const rows = orders(45);
+  const shop = await connect(
+    ({ query }) => {
+      const offset = query.cursor ? decoded(query.cursor) : 0;
+      if (offset === 20 && rows.length === 45) rows.shift();
+      const rest = rows.slice(offset);
+      return reply(rest, () => base64(JSON.stringify({ offset: offset + 10, last_id: rest[9].id })));
+    },
+    { ...UNFILTERED, pagination: BY_CURSOR.token },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 45));
+});
+
+test("a list is read although a token that has been used gets an error in a 200", async () => {
+  const used = new Set<string>();
+  const before = (_: number, { query: { after } }: any) =>
+    after && used.size === used.add(after).size
+      ? { json: { data: null, errors: [{ message: "No cursor" }] } }
+      : undefined;
+  const shop = await connectPaged(orders(45), "tokens that hide an offset", { before });
+  expect(ids(await shop.sync())).toEqual(range(1, 45));
+});

@@ -136,7 +136,8 @@ class Covering {
     const repeated = found.echo + found.strays.length;
     const wentBack = await trend.observe(page, previous, stretch.hasMoved || repeated > 0);
     const isFresh = page.count > 0 && (repeated < page.rows.length || page.memo !== undefined);
-    if (isFresh && previous) source.learn({ pagingWorks: true });
+    // A write also brings a new row onto a first page that comes again, as it does if the position is ignored.
+    if (isFresh && previous && 2 * repeated <= page.count) source.learn({ pagingWorks: true });
     if (isFresh) this.#passed = tailOf(page);
     if ((previous?.next || previous?.promisesMore) && !previous.memo && page.count > 0)
       source.learn({ hidesRows: previous.count < source.facts.pageSize });

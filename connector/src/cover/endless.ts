@@ -38,14 +38,19 @@ export async function isClamped(query: Query, page: Page, repeats: number): Prom
   return other?.signature === page.signature;
 }
 
-/** A server that ignores the position repeats its first page too. One that heeds it can be asked for the second row. */
-export async function turnsPages(query: Query, { count, marks }: Page): Promise<boolean> {
+/**
+ * A server that ignores the position repeats its first page too. One that heeds it can be asked for the second row of the
+ * list. `undefined` if the answer does not tell.
+ */
+export async function turnsPages(query: Query, { count, marks }: Page): Promise<boolean | undefined> {
   const { stream } = query.source;
   const { pagination } = stream;
   const size = askedSize(stream);
   if (count === 1) return true;
-  if (pagination.type === "page" && !size) return count < (pagination.size ?? 0);
+  if (pagination.type === "page" && !size) return count < (pagination.size ?? 0) || undefined;
   const second = { ...FIRST, index: 1, offset: 1 };
   const request = resizedRequestAt(query, second, 1);
-  return (await tryPage(query, second, { request, isGuess: true }))?.marks[0] === marks[1];
+  const answer = await tryPage(query, second, { request, isGuess: true });
+  if (answer?.marks[0] === marks[1]) return true;
+  return answer?.count === 1 && answer.marks[0] === marks[0] ? false : undefined;
 }

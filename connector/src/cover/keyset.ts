@@ -40,7 +40,8 @@ export function leadsOnByKey(source: Source, page: Page): boolean {
   // The tokens of a feed of changes mark a place in its log.
   if (incremental.type === "token" || (pagination.type === "token" && pagination.from.startsWith("last:"))) return true;
   const key = last && jsonToText(source.identity.key(last)?.split("\t").at(-1));
-  if (!key || key.length > LONGEST_KEY) return false;
+  // A token that names its position may go by that, whatever else it holds.
+  if (!key || key.length > LONGEST_KEY || spellsPosition(placeAfter(page))) return false;
   const { text: token } = page.next;
   const isHeld = (text: string | undefined): boolean =>
     text !== undefined &&

@@ -7,6 +7,7 @@ import { looksLast } from "../pages/page-size.ts";
 import type { Page } from "../pages/page.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
+import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { plus, type Cursor } from "../progress/cursor.ts";
 import { firstDatedPage, ignoresFilter, MOST_ZONE_OFFSET_MS, pageBeyond } from "./filter.ts";
 
@@ -38,7 +39,7 @@ async function isLoose(query: Query, seen: Page, bound: Cursor): Promise<boolean
   }
   // No row has changed in the future, so a filter on any field would let none through.
   const soon = clock.nowMs + scale.slack;
-  const isEarly = hasRowBelow(await firstDatedPage(query, { from: soon, to: soon }), clock.startedMs);
+  const isEarly = hasRowBelow(await firstDatedPage(query, { from: soon, to: soon }), clock.nowMs + CLOCK_RESOLUTION_MS);
   source.learn({ roundsBoundDown: isEarly && (await pageBeyond(query, seen))?.count === 0 });
   return source.facts.roundsBoundDown;
 }

@@ -1,7 +1,7 @@
 // Proves a stretch in the cheapest way that applies: by stillness, else by a second read, and then by mending ties.
 import { tryPage } from "../pages/fetch.ts";
 import { traceOf, type Page, type Trace } from "../pages/page.ts";
-import { isCounted, placeAfter } from "../pages/paginator.ts";
+import { placeAfter } from "../pages/paginator.ts";
 import { firstPageFrom, writesSinceStart, type Closing } from "./closing.ts";
 import type { Rows } from "./coverage.ts";
 import { tooBusy, unstableOrder } from "./failures.ts";
@@ -62,7 +62,7 @@ async function* readTheSame(reading: Reading, pages: Trace[], again: Trace[]): A
   for (const [index, page] of (await Promise.all(pages.map(reread))).entries()) {
     const trace = pages[index]!;
     // Some tokens work only once, and their refusal says nothing of the list.
-    if (!page) isStill &&= !isCounted(source.stream.pagination);
+    if (!page) isStill &&= trace.place.via !== undefined;
     if (!page || page.memo) continue;
     const isSame = page.signature === trace.signature;
     if (!isSame && !source.identity.isKeyed) await compareCursors(reading, trace, page);

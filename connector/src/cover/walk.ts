@@ -177,8 +177,8 @@ class Walk {
     if (isHinted && following.count === 0 && this.#emptyPages > MOST_EMPTY_PAGES_ON_A_HINT) return "empty";
     if (await this.#chase.hasOnlyShifted(page, following)) return "shifted";
     if (this.#repeats % REPEATS_TO_DOUBT_AGAIN === 1 && (await isClamped(this.#query, page, this.#repeats))) {
-      if (facts.pagingWorks || page.total === following.place.offset || (await turnsPages(this.#query, page)))
-        return "repeated";
+      const isLast = page.total === following.place.offset || (facts.pagingWorks && page.count < facts.pageSize);
+      if (isLast || ((await turnsPages(this.#query, page)) ?? facts.pagingWorks)) return "repeated";
       throw repeatsPages(stream);
     }
     return this.#repeats > 0 ? undefined : this.#chase.endOfCounting(page, following);

@@ -9,7 +9,7 @@ import type { Row } from "../records/types.ts";
 import { conditionalHeaders, validatorOf } from "./conditional.ts";
 import { endingOf, nextIn } from "./ending.ts";
 import { countOf, headingsOf } from "./groups.ts";
-import { createJudge, type OnOmission } from "./judge.ts";
+import { createJudge, type Judging } from "./judge.ts";
 import { omitsByHabit, queriesWithRows } from "./omitted-list.ts";
 import { emptyPage, OmittedList, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
 import { requestAt } from "./paginator.ts";
@@ -26,11 +26,9 @@ export const BAD_PARAMETER = new Set([400, 422]);
 const TURNED_AWAY = new Set([401, 403, 429, 503]);
 const PAGING_HEADER = /^(link|x-(wp-)?total(-count)?|x-(per-)?page)$/;
 
-export interface FetchOptions {
+export interface FetchOptions extends Judging {
   /** A 304 will do, if a memo of the page exists. */
   isConditional?: boolean;
-  /** A plain client would not send it. */
-  isOptional?: boolean;
   /** The server never offered this place, so an error is an answer, and not worth a retry. */
   isGuess?: boolean;
   /** An earlier answer to the request, which is returned if the same bytes come again. That spares scanning them. */
@@ -136,7 +134,7 @@ function noteTime({ clock }: Source, response: ApiResponse): number {
   return answeredMs;
 }
 
-async function send(query: Query, place: Place, options: FetchOptions, onOmission: OnOmission): Promise<Page> {
+async function send(query: Query, place: Place, options: FetchOptions): Promise<Page> {
   const { source, signal, memos } = query;
   const { stream, connection } = source;
   const request = options.request ?? requestAt(query, place);
@@ -145,7 +143,7 @@ async function send(query: Query, place: Place, options: FetchOptions, onOmissio
   const asksIfModified = "if-modified-since" in request.headers;
   const memo = options.isConditional && !asksIfModified ? memos?.find(id) : undefined;
   const sent = memo ? { ...request, headers: { ...request.headers, ...conditionalHeaders(memo.validator) } } : request;
-  const judge = createJudge(source, place, onOmission);
+  const judge = createJudge(source, place, options);
   source.requests.all += 1;
   let isRepeated = false;
   const judged = await connection.client.send<Judged & { page?: Page }>(sent, {
@@ -195,21 +193,16 @@ async function send(query: Query, place: Place, options: FetchOptions, onOmissio
 
 export async function fetchPage(query: Query, place: Place, options: FetchOptions = {}): Promise<Page> {
   const { source } = query;
-  const mayBeHabit = source.stream.parent !== undefined || queriesWithRows.has(source);
+  const mayOmitByHabit = source.stream.parent !== undefined || queriesWithRows.has(source);
   try {
-    return await send(
-      query,
-      place,
-      options,
-      options.isOptional ? "throw" : mayBeHabit ? "throw if unexplained" : "retry",
-    );
+    return await send(query, place, { ...options, mayOmitByHabit });
   } catch (error) {
     // Until some parent has shown rows, nothing can be compared. The pass comes back to such a parent.
     if (!(error instanceof OmittedList) || options.isOptional || !queriesWithRows.has(source)) throw error;
   }
-  const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true }, "throw");
+  const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true, isOptional: true });
   source.learn({ omitsEmptyList: source.facts.omitsEmptyList || (await omitsByHabit(query, place, ask)) });
-  return send(query, place, options, "retry");
+  return send(query, place, options);
 }
 
 /** Whether the server will not answer a request as it stands, as opposed to having a passing fault. */

@@ -11,6 +11,7 @@ import type { Source } from "./source.ts";
 
 /** Before any response has held rows, one that does not is more likely the config's fault than the server's. */
 const TRIES_BEFORE_BLAMING_CONFIG = 3;
+const TRIES_BEFORE_BLAMING_TOKEN = 3;
 /** A page may have no item that `records` matches. If so many have come and none has had one, it is misspelt. */
 const MOST_UNMATCHED_PAGES = 40;
 
@@ -20,17 +21,18 @@ function errorsOf(view: ResponseView): ApiResponse {
   return errors === undefined ? view.response : { ...view.response, body: Buffer.from(`{"errors":${errors}}`) };
 }
 
-/**
- * What to do about a response that lacks its list. It is retried like any fault, or `OmittedList` is thrown: at once, or
- * when a second one comes and nothing says whether the list ends there.
- */
-export type OnOmission = "retry" | "throw" | "throw if unexplained";
+export interface Judging {
+  /** A plain client would not send the request, so it is given up sooner. A missing list throws `OmittedList` at once. */
+  isOptional?: boolean;
+  /** `OmittedList` is thrown if the list is missing twice, and nothing says whether it ends there. */
+  mayOmitByHabit?: boolean;
+}
 
 /** Decides, for each attempt at one request, whether its response is a page. */
 export function createJudge(
   source: Source,
   place: Place,
-  onOmission: OnOmission,
+  { isOptional, mayOmitByHabit }: Judging,
 ): (view: ResponseView) => Verdict<Judged> {
   const {
     stream,
@@ -39,6 +41,7 @@ export function createJudge(
   } = source;
   let faults = 0;
   let omissions = 0;
+  let errors = 0;
   return (view) => {
     const { status } = view;
     const index = stream.rules.findIndex(({ when }) => holds(when, view));
@@ -80,9 +83,11 @@ export function createJudge(
     }
     const isCutOff = fault.kind === "cut_short";
     const mayPass = source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG;
-    const isUnexplained = omissions > 1 && isEnd === undefined;
-    if (onOmission === "throw" ? isOmitted : onOmission === "throw if unexplained" && isUnexplained)
+    if (isOptional ? isOmitted : mayOmitByHabit && omissions > 1 && isEnd === undefined)
       throw new OmittedList("config_error", `Stream "${stream.name}": ${reason}.`);
+    // GraphQL refuses an old token with an error in a 200, where other APIs send a 400.
+    if (isOptional && place.via && fault.kind === "error" && ++errors >= TRIES_BEFORE_BLAMING_TOKEN)
+      throw streamError("config_error", stream.name, `${reason}.`);
     if (mayPass) return { kind: "retry", reason };
     throw streamError(fault.kind === "error" ? "system_error" : "config_error", stream.name, `${reason}.`);
   };

@@ -1,9 +1,13 @@
 // Reads what surrounds the rows for signs of paging that the config does not name.
 import { entriesOf, isFilled, isObject, type Entry } from "../formats/envelope.ts";
+import { isUsualSize } from "./page-size.ts";
 
 const NEXT =
-  /(^|[._@-])(next([-_]?(page|records?))?[-_]?(url|uri|link|href|cursor|token|offset|key|marker|id)?|(after|end)[-_]?(cursor|url)|continuation[-_]?token|page[-_]?token)$/i;
-const TOKEN = /^(after|cursor|offset|marker|continuation|scroll_?id)$/i;
+  /(^|[._@-])(next([-_]?(page|records?))?[-_]?(url|uri|link|href|cursor|token|offset|key|marker|id)?|(after|end)[-_]?(cursor|url)|continuation[-_]?token|page[-_]?token|last_?evaluated_?key|ms-continuation)$/i;
+const TOKEN = /^(after|cursor|offset|marker|continuation|continue|scroll_?id)$/i;
+/** Some servers send these with the last page too. */
+const STANDING_TOKEN = /^(bookmark|_scroll_id)$/;
+const JSON_HEADER = /^(x-)?pagination$/;
 const MORE =
   /^((has|is)[-_]?(more|next|truncated)([-_]?(page|pages|results|items))?|more([-_]?(results|records|items(_in_collection)?))?)$/i;
 const FINISHED = /^(done|is_?last|last|end_of_stream)$/i;
@@ -44,7 +48,9 @@ export function signOfPaging(values: readonly Entry[], rowCount: number, heedsPa
     const { name, value } = entry;
     if (NEXT.test(name)) return rowCount > 0 || typeof value === "string" ? isFilled(value) : false;
     if (TOKEN.test(name)) return rowCount > 0 && typeof value === "string" && /\D/.test(value);
+    if (STANDING_TOKEN.test(name)) return isUsualSize(rowCount) && isFilled(value);
     if (PAGE_TOTAL.test(name)) return heedsPageTotals && Number(value) > 1;
+    if (JSON_HEADER.test(name) && typeof value === "string") return /"has_?next(_?page)?"\s*:\s*true/i.test(value);
     if (Array.isArray(value)) return value.some((link) => isObject(link) && link.rel === "next");
     return saysMore(entry);
   })?.location;
