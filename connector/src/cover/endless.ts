@@ -2,7 +2,7 @@
 import { tryPage } from "../pages/fetch.ts";
 import { guessFrom } from "../pages/guess.ts";
 import { askedSize, fullSize } from "../pages/page-size.ts";
-import { FIRST, type Page } from "../pages/page.ts";
+import type { Page } from "../pages/page.ts";
 import { resizedRequestAt } from "../pages/paginator.ts";
 import type { Query } from "../pages/query.ts";
 
@@ -42,15 +42,20 @@ export async function isClamped(query: Query, page: Page, repeats: number): Prom
  * A server that ignores the position repeats its first page too. One that heeds it can be asked for the second row of the
  * list. `undefined` if the answer does not tell.
  */
-export async function turnsPages(query: Query, { count, marks }: Page): Promise<boolean | undefined> {
+export async function turnsPages(query: Query, { count, marks, place: { index } }: Page): Promise<boolean | undefined> {
   const { stream } = query.source;
   const { pagination } = stream;
   const size = askedSize(stream);
   if (count === 1) return true;
   if (pagination.type === "page" && !size) return count < (pagination.size ?? 0) || undefined;
-  const second = { ...FIRST, index: 1, offset: 1 };
-  const request = resizedRequestAt(query, second, 1);
-  const answer = await tryPage(query, second, { request, isGuess: true });
-  if (answer?.marks[0] === marks[1]) return true;
-  return answer?.count === 1 && answer.marks[0] === marks[0] ? false : undefined;
+  const rowAt = (offset: number): Promise<Page | undefined> => {
+    const place = { index: offset, offset };
+    return tryPage(query, place, { request: resizedRequestAt(query, place, 1), isGuess: true });
+  };
+  const second = await rowAt(1);
+  if (second?.marks[0] === marks[1]) return true;
+  if (second?.count !== 1 || second.marks[0] !== marks[0]) return undefined;
+  // A last page that is padded can begin with the second row too.
+  const first = index > 0 ? await rowAt(0) : second;
+  return first && first.marks[0] !== marks[0];
 }
