@@ -44,6 +44,28 @@ test("a table without a cursor keeps the children of parents that a new bound le
   expect(await shop.table("lines")).toHaveLength(2);
 });
 
+test("a wider bound on a parent is no reason to keep a deleted child", async () => {
+  const from = (second: number) => [
+    { ...ORDERS, incremental: { ...ORDERS.incremental, start: order(0, second).updated_at } },
+    { name: "lines", path: "/lines/{{parent.id}}", parent: { stream: "orders" }, primary_key: ["id"] },
+  ];
+  const shop = await project("duckdb", from(50), (request) =>
+    request.url.pathname === "/orders" ? listOrders([order(1, 100)], request) : { json: shop.rows },
+  );
+  await shop.sync(ids(7, 8));
+  shop.streams = from(10);
+  await shop.sync(ids(7));
+  expect(await shop.table("lines")).toHaveLength(1);
+});
+
+test("another source for the column that `where` tests is a narrower question", async () => {
+  const testing = (from: string) => [{ ...MIRROR, fields: [{ name: "on", from }], where: { field: "on" } }];
+  const shop = await project("duckdb", testing("p"));
+  await shop.sync([1, 2, 3].map((id) => ({ id, p: true, q: id > 1 })));
+  shop.streams = testing("q");
+  expect(await shop.sync()).toMatchObject({ deleted: 0, total: 3 });
+});
+
 test.each([undefined, "0"])(
   "when a sync token has died, the rows deleted in the gap go, unless they are over half (start: %s)",
   async (start) => {

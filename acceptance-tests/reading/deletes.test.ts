@@ -176,6 +176,20 @@ describe.each([
   });
 });
 
+test("the old marked entry of a key that was made anew does not delete the new row", async () => {
+  const rows = orders(5);
+  const shop = await connect((request) => list(rows, request, { order: newestFirst }), {
+    ...UNFILTERED,
+    deletes: { type: "marker", when: { field: "trashed" } },
+  });
+  rows[1].trashed = true;
+  await shop.sync();
+  rows.push({ id: 2, updated_at: at(6 * 3600) }, { id: 7, updated_at: at(7 * 3600) });
+  await shop.sync();
+  expect(ids(await shop.sync())).toEqual([]);
+  expect(shop.ids()).toEqual([1, 2, 3, 4, 5, 7]);
+});
+
 test("more marked rows than the state has room for are not delivered again", async () => {
   const rows = orders(16_500, 60).map((row) => Object.assign(row, { trashed: true }));
   const shop = await connect(() => ({ json: { data: rows } }), {

@@ -298,11 +298,15 @@ describe("without `pagination`", () => {
     ["bookmark", { bookmark: "g1AA" }, {}],
     ["header:x-ms-continuation", {}, { "x-ms-continuation": "+RID:abc" }],
     ["header:x-pagination", {}, { "x-pagination": '{"TotalCount":300,"HasNext":true}' }],
+    ["header:x-pagination", {}, { "x-pagination": '{"currentPage":1,"totalPages":10}' }],
   ])("%s shows that more pages exist", async (sign, around, headers) => {
     await (await unpaged(10, around, headers)).fails(new RegExp(`"${sign}" in the response`));
   });
 
-  test("a bookmark beside a short page does not", async () => {
-    expect(ids(await (await unpaged(7, { bookmark: "g1AA" })).sync())).toEqual(range(1, 7));
+  test.each([
+    [7, { bookmark: "g1AA" }],
+    [10, { bookmark: "nil", continue: "https://shop.test/checkout" }],
+  ])("%i rows beside %j are the whole list", async (count, around) => {
+    expect(ids(await (await unpaged(count, around)).sync())).toEqual(range(1, count));
   });
 });

@@ -299,6 +299,19 @@ test("the children of a parent that is dated ahead of the clock get no tombstone
   expect([...tombstones(await shop.sync()), ...tombstones(await shop.sync())]).toEqual([50]);
 });
 
+test("the children of a deleted parent get tombstones although a look ahead of the clock gets an error", async () => {
+  const parents = orders(5);
+  const answer = family(parents, Object.fromEntries(range(1, 5).map((id) => [id, [refund(10 * id, 5)]])));
+  const shop = await connect(
+    (request) => (request.query.until! > secondsAgo(-3600) ? { json: { errors: ["Too late"] } } : answer(request)),
+    [{ path: "/orders?since={{cursor}}&until={{cursor_end}}" }, { ...REFUNDS, deletes: EVERY_SYNC }],
+    { limits: { max_retries: 0 } },
+  );
+  await shop.sync();
+  parents.pop();
+  expect(tombstones(await shop.sync())).toEqual([50]);
+});
+
 test("the children of parents that new ones push past a silent cap get no tombstone", async () => {
   const parents = orders(100);
   const shop = await connect(

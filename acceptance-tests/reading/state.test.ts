@@ -74,6 +74,7 @@ describe("a saved state", () => {
 
   test.each([
     ["a new column", { fields: [{ name: "shop", value: "north" }] }, [1]],
+    ["another source for the cursor", { fields: [{ name: "updated_at", from: "updated_at" }] }, []],
     ["a narrower `where`", { where: { field: "updated_at" } }, []],
     ["another path", { path: "/orders?status=open&since={{cursor}}" }, []],
   ])("is read again after %s, and deletes only if the same rows are in sight", async (_, change, gone) => {

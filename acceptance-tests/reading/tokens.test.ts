@@ -277,14 +277,14 @@ test("links that filter from the last row's own time cost no second read", async
   expect(shop.requests.length).toBeLessThanOrEqual(Math.ceil(300 / 9) + 3);
 });
 
-test("a token that holds an offset beside the last id loses no row to a delete", async () => {
+test.each(["offset", "o"])("a token that holds `%s` beside the last id loses no row to a delete", async (name) => {
   const rows = orders(45);
   const shop = await connect(
     ({ query }) => {
       const offset = query.cursor ? decoded(query.cursor) : 0;
       if (offset === 20 && rows.length === 45) rows.shift();
       const rest = rows.slice(offset);
-      return reply(rest, () => base64(JSON.stringify({ offset: offset + 10, last_id: rest[9].id })));
+      return reply(rest, () => base64(JSON.stringify({ [name]: offset + 10, last_id: rest[9].id })));
     },
     { ...UNFILTERED, pagination: BY_CURSOR.token },
   );

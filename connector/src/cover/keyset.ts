@@ -8,6 +8,7 @@ import type { Source } from "../pages/source.ts";
 import { jsonToText } from "../records/values.ts";
 
 const LONGEST_KEY = 200;
+const TIME = /\d{4}-\d\d-\d\d[\dTZA:.%+ -]*/g;
 
 /** The key must stand apart, since a short number can turn up in any random token. */
 function holds(token: string | undefined, key: string): boolean {
@@ -32,6 +33,19 @@ function mayBePosition(source: Source, page: Page, key: string): boolean {
   return isOffset || number <= index + 1;
 }
 
+/** A token that holds its position beside the key may go by either. */
+function holdsPosition(page: Page, key: string): boolean {
+  const next = placeAfter(page);
+  const offset = String(next.offset);
+  const timesIn = (token = ""): number =>
+    spellingsOf(token)
+      .flatMap(({ text }) => text.replaceAll(TIME, "").split(/%[0-9a-f]{2}|[^a-z0-9]/i))
+      .filter((word) => word === offset).length;
+  // The page size may stand in every link.
+  const others = timesIn(page.place.via?.text ?? page.url) + Number(key.split(/\W/).includes(offset));
+  return spellsPosition(next) || timesIn(next.via?.text) > others;
+}
+
 /** Whether the way to the next page is known to start right after this page's last row. */
 export function leadsOnByKey(source: Source, page: Page): boolean {
   const { pagination, incremental } = source.stream;
@@ -40,8 +54,7 @@ export function leadsOnByKey(source: Source, page: Page): boolean {
   // The tokens of a feed of changes mark a place in its log.
   if (incremental.type === "token" || (pagination.type === "token" && pagination.from.startsWith("last:"))) return true;
   const key = last && jsonToText(source.identity.key(last)?.split("\t").at(-1));
-  // A token that names its position may go by that, whatever else it holds.
-  if (!key || key.length > LONGEST_KEY || spellsPosition(placeAfter(page))) return false;
+  if (!key || key.length > LONGEST_KEY || holdsPosition(page, key)) return false;
   const { text: token } = page.next;
   const isHeld = (text: string | undefined): boolean =>
     text !== undefined &&

@@ -5,6 +5,7 @@ import { isCredentialHeader, isCredentialParameter } from "../config/secrets.ts"
 import type { Stream } from "../config/settings.ts";
 import { isSizeParameter } from "../pages/page-size.ts";
 import { hashText } from "../records/hash.ts";
+import { cursorField } from "./columns.ts";
 
 /** Names for a page size that may as well be a column to filter by. */
 const MAY_FILTER = /^(size|count|top|take|rows)$/i;
@@ -76,12 +77,19 @@ export function fingerprintOf(stream: Stream): string {
   return hashText(JSON.stringify([...identityOf(stream), ...additionsOf(stream)])).toString(36);
 }
 
+/** The entries of `fields` that may give some of these locations their values. */
+export function columnsBehind({ columns }: Stream, locations: (string | undefined)[]): Stream["columns"] {
+  return columns.filter(({ name, action }) =>
+    locations.some((it) => it?.startsWith(name) || (it && action === "flatten")),
+  );
+}
+
 /** Stays as it is when an edit leaves the same keys in sight, as a new column does. */
 export function keysFingerprintOf(stream: Stream): string {
-  const { where, columns, primaryKey, deletes } = stream;
+  const { deletes } = stream;
   return fingerprintOf({
     ...stream,
-    columns: where ? columns : columns.filter(({ name }) => primaryKey.some((key) => key.startsWith(name))),
+    columns: columnsBehind(stream, [...stream.primaryKey, cursorField(stream), stream.where?.field]),
     deletes: deletes.type === "reconcile" && deletes.withinMs !== undefined ? deletes : { type: "none" },
   });
 }

@@ -9,7 +9,7 @@ import { isMarkedDeleted } from "./records.ts";
 export class Markers {
   readonly #source: Source;
   readonly #capacity: number;
-  /** The hashes of the keys that are marked. */
+  /** The marks of the rows that are marked. A key is not enough, since one that is made anew may be listed twice. */
   readonly #marked: Set<number>;
   /** If the last sync kept no markers, this one only learns them. */
   readonly #canCompare: boolean;
@@ -26,13 +26,13 @@ export class Markers {
   }
 
   /** Notes a row's marker, and returns whether it has changed. `salt` is that of its parent. */
-  hasFlipped({ rows, keyHashes }: Page, index: number, salt: number): boolean {
+  hasFlipped({ rows, marks }: Page, index: number, salt: number): boolean {
     if (this.#marked.size > this.#capacity) return false;
-    const key = salted(keyHashes[index]!, salt);
+    const mark = salted(marks[index]!, salt);
     const isMarked = isMarkedDeleted(this.#source, rows[index]!);
-    if (isMarked === this.#marked.has(key)) return false;
-    if (isMarked) this.#marked.add(key);
-    else this.#marked.delete(key);
+    if (isMarked === this.#marked.has(mark)) return false;
+    if (isMarked) this.#marked.add(mark);
+    else this.#marked.delete(mark);
     return this.#canCompare;
   }
 

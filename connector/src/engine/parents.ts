@@ -6,7 +6,7 @@ import { isWholeNumber, PARENT_PREFIX, type TemplateValue, type TemplateValues }
 import { coverList } from "../cover/schedule.ts";
 import { streamError } from "../errors.ts";
 import { HttpStatusError } from "../http/errors.ts";
-import { isRefusal } from "../pages/fetch.ts";
+import { isUnwelcome, OK } from "../pages/fetch.ts";
 import { SkipParent } from "../pages/page.ts";
 import type { Connection, Source } from "../pages/source.ts";
 import { hashRow, hashText } from "../records/hash.ts";
@@ -120,7 +120,8 @@ async function* rowsAhead(source: Source, under: Partition, signal: AbortSignal)
   try {
     yield* rowsUnder(await openBeyond(source, source.clock.endMs, aheadMs), under, { isSample: true }, signal);
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    // GraphQL refuses with an error in a 200.
+    if (!isUnwelcome(error) && !(error instanceof HttpStatusError && error.status === OK)) throw error;
   }
 }
 

@@ -32,7 +32,7 @@ export type StreamState = {
   parents?: string;
   /** The packed hashes of the rows at or above the floor. */
   hashes?: string;
-  /** The packed hashes of the keys that are marked as deleted, in a list without a filter. */
+  /** The packed marks of the rows that are marked as deleted, in a list without a filter. */
   marked?: string;
   newest?: SavedNewest;
   table?: SavedKeys | KeyText;

@@ -1,13 +1,20 @@
 // Which server a table's rows came from, and in answer to which question.
+import { parseOffset } from "../config/duration.ts";
 import { parametersOf } from "../config/query.ts";
 import type { Settings, Stream } from "../config/settings.ts";
 import { feedListsAll, streamColumns } from "../engine/columns.ts";
 import type { SavedState } from "../engine/events.ts";
-import { isOtherViewpoint, viewpointHashOf } from "../engine/fingerprint.ts";
+import { columnsBehind, isOtherViewpoint, viewpointHashOf } from "../engine/fingerprint.ts";
 import { emptyState } from "../engine/state.ts";
 import { streamError } from "../errors.ts";
 import { isSizeParameter } from "../pages/page-size.ts";
 import { shortHash } from "./sql.ts";
+
+/** A time that moves with the clock is kept as it is written. */
+interface Bounds {
+  start?: string | number;
+  end?: string | number;
+}
 
 export interface Source {
   origin: string;
@@ -15,12 +22,14 @@ export interface Source {
   question: string;
   /** A hash of the credentials that may do so too. */
   viewpoint?: string;
+  /** For each stream above a child that every read replaces, which would lose the rows of parents out of bounds. */
+  parentBounds?: Bounds[];
   /** Some rows came in answer to an earlier question, so a row that a read lacks may still exist. */
   isMixed?: boolean;
 }
 
 /** The engine's hash of a request leaves out secrets and page sizes. It gets here only what selects rows. */
-function questionOf(stream: Stream): unknown[] {
+function questionOf(stream: Stream): unknown {
   const { parent, pagination } = stream;
   const request = emptyState({
     ...stream,
@@ -35,27 +44,36 @@ function questionOf(stream: Stream): unknown[] {
   const lists = parent?.lists.map(({ name, values }) => [name, values.toSorted()]);
   // Where there is no second page, a page size decides how many rows are in sight.
   const sizes = pagination.type === "none" ? parametersOf(stream.url).filter(({ name }) => isSizeParameter(name)) : [];
-  return [request.query, stream.where, parent?.stream && questionOf(parent.stream), lists, ...sizes];
+  const tested = columnsBehind(stream, [stream.where?.field]).map(({ name, from, value }) => [name, from, value]);
+  return [request.query, stream.where, parent?.stream && questionOf(parent.stream), lists, ...sizes, ...tested];
 }
 
-/** The `start` and `end` of each stream above this one that has any, as they are written. */
-function boundsAbove({ parent }: Stream): unknown[] {
+function boundsAbove({ parent }: Stream): Bounds[] {
   if (!parent?.stream) return [];
   const { incremental: it } = parent.stream;
-  const own =
+  const own: Bounds =
     it.type === "timestamp"
-      ? [it.relativeStart ?? it.startMs, it.relativeEnd ?? it.endMs]
-      : ["start" in it && it.start, "end" in it && it.end];
-  return [...(isBounded(parent.stream) ? [own] : []), ...boundsAbove(parent.stream)];
+      ? { start: it.relativeStart ?? it.startMs, end: it.relativeEnd ?? it.endMs }
+      : { start: it.type === "id" && it.start !== undefined ? Number(it.start) : undefined };
+  return [own, ...boundsAbove(parent.stream)];
+}
+
+function isNarrowed(before: Bounds[] = [], now: Bounds[] = []): boolean {
+  const nowMs = Date.now();
+  const valueOf = (bound: string | number): number => (typeof bound === "string" ? nowMs + parseOffset(bound)! : bound);
+  return before.some(({ start = -Infinity, end = Infinity }, level) => {
+    const { start: newStart = -Infinity, end: newEnd = Infinity } = now[level] ?? {};
+    return valueOf(newStart) > valueOf(start) || valueOf(newEnd) < valueOf(end);
+  });
 }
 
 export function sourceOf({ baseUrl }: Settings, stream: Stream): Source {
-  // A table without a cursor is replaced by each read, so it would lose the children of parents that are out of bounds.
-  const bounds = streamColumns(stream).cursor === undefined ? boundsAbove(stream) : [];
+  const isReplacedChild = stream.parent?.stream && streamColumns(stream).cursor === undefined;
   return {
     origin: new URL(baseUrl).origin,
-    question: shortHash(JSON.stringify([...questionOf(stream), ...bounds])),
+    question: shortHash(JSON.stringify(questionOf(stream))),
     viewpoint: viewpointHashOf(stream),
+    parentBounds: isReplacedChild ? boundsAbove(stream) : undefined,
   };
 }
 
@@ -90,7 +108,11 @@ export function asksAnew(stream: Stream, now: Source, stored: Stored, moved: boo
     if (source.origin !== now.origin && !moved) {
       refuse(`its table holds rows from ${source.origin}, but "base_url" now points at ${now.origin}.`);
     }
-    return source.question !== now.question || isOtherViewpoint(source.viewpoint, now.viewpoint);
+    return (
+      source.question !== now.question ||
+      isOtherViewpoint(source.viewpoint, now.viewpoint) ||
+      isNarrowed(source.parentBounds, now.parentBounds)
+    );
   }
   if (!isForOtherRequest(stream, stored.state)) return false;
   return (

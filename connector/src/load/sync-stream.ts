@@ -84,8 +84,8 @@ export async function syncStream(job: StreamJob): Promise<boolean> {
   let state = full ? undefined : await job.useTarget(() => writer.startingState());
   if (job.range) {
     // The state stays, and so does the question that it answers.
-    const { question, viewpoint } = stored.source ?? source;
-    await mergeRange(job, { ...source, question, viewpoint }, state);
+    const { question, viewpoint, parentBounds } = stored.source ?? source;
+    await mergeRange(job, { ...source, question, viewpoint, parentBounds }, state);
     return false;
   }
   job.onAccepted(source);

@@ -18,7 +18,7 @@ import { ResponseView, type Judged } from "./response.ts";
 import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
-const OK = 200;
+export const OK = 200;
 export const NO_CONTENT = 204;
 const NOT_MODIFIED = 304;
 const INTERNAL_SERVER_ERROR = 500;

@@ -1,19 +1,20 @@
 // Reads what surrounds the rows for signs of paging that the config does not name.
+import { parse } from "jsonc-parser/lib/esm/main.js";
 import { entriesOf, isFilled, isObject, type Entry } from "../formats/envelope.ts";
 import { isUsualSize } from "./page-size.ts";
 
 const NEXT =
-  /(^|[._@-])(next([-_]?(page|records?))?[-_]?(url|uri|link|href|cursor|token|offset|key|marker|id)?|(after|end)[-_]?(cursor|url)|continuation[-_]?token|page[-_]?token|last_?evaluated_?key|ms-continuation)$/i;
-const TOKEN = /^(after|cursor|offset|marker|continuation|continue|scroll_?id)$/i;
-/** Some servers send these with the last page too. */
-const STANDING_TOKEN = /^(bookmark|_scroll_id)$/;
+  /(^|[._@-])(next([-_]?(page|records?))?[-_]?(url|uri|link|href|cursor|token|offset|key|marker|id)?|(after|end)[-_]?(cursor|url)|continuation[-_]?token|page[-_]?token|last_?evaluated_?key|ms-continuation(-\w+)?)$/i;
+const TOKEN = /^(after|cursor|offset|marker|continuation|scroll_?id)$/i;
+/** These may come with the last page too, or mean something else. */
+const MAYBE_TOKEN = /^(bookmark|_scroll_id|continue)$/;
 const JSON_HEADER = /^(x-)?pagination$/;
 const MORE =
   /^((has|is)[-_]?(more|next|truncated)([-_]?(page|pages|results|items))?|more([-_]?(results|records|items(_in_collection)?))?)$/i;
 const FINISHED = /^(done|is_?last|last|end_of_stream)$/i;
 const ROW_TOTAL =
   /(^|[._@-])(total[-_]?(count|size|results|items|records|rows|elements|entries|hits|docs)?|numFound|nbHits|^count|odata\.count|rows_count|^content-range)$/i;
-const PAGE_TOTAL = /^(x-(wp-)?)?((total|num|nb)[-_]?pages|page[-_]?count|pages|last[-_]?page)$/i;
+const PAGE_TOTAL = /^(x-(wp-)?)?((total|num|nb)[-_]?pages|(total)?page[-_]?count|pages|last[-_]?page)$/i;
 
 type Headers = Record<string, string | undefined>;
 
@@ -48,9 +49,11 @@ export function signOfPaging(values: readonly Entry[], rowCount: number, heedsPa
     const { name, value } = entry;
     if (NEXT.test(name)) return rowCount > 0 || typeof value === "string" ? isFilled(value) : false;
     if (TOKEN.test(name)) return rowCount > 0 && typeof value === "string" && /\D/.test(value);
-    if (STANDING_TOKEN.test(name)) return isUsualSize(rowCount) && isFilled(value);
+    if (MAYBE_TOKEN.test(name))
+      return isUsualSize(rowCount) && typeof value === "string" && !/^(nil|https?:.*)?$/.test(value);
     if (PAGE_TOTAL.test(name)) return heedsPageTotals && Number(value) > 1;
-    if (JSON_HEADER.test(name) && typeof value === "string") return /"has_?next(_?page)?"\s*:\s*true/i.test(value);
+    if (JSON_HEADER.test(name) && typeof value === "string")
+      return signOfPaging(entriesOf(parse(value)), rowCount, heedsPageTotals) !== undefined;
     if (Array.isArray(value)) return value.some((link) => isObject(link) && link.rel === "next");
     return saysMore(entry);
   })?.location;
