@@ -12,6 +12,7 @@ import {
   keyset,
   list,
   matching,
+  newestFirst,
   OFFSETS,
   orderRow,
   orders,
@@ -395,5 +396,35 @@ describe("a list in which every page leads to another, be it empty", () => {
       { ...UNFILTERED, ...TOTAL },
     );
     expect(ids(await shop.sync())).toEqual([...range(1, 40), ...range(161, 175)]);
+  });
+});
+
+describe("a server that is known to send null for an empty list", () => {
+  /** After a first sync, page 2 fails so many times. */
+  async function failingAtPage2(times: number, hasTotal: boolean) {
+    const rows = orders(5);
+    let failuresLeft = 0;
+    const shop = await connect(
+      (request) => {
+        const { data, total } = list(rows, request, { order: newestFirst }).json;
+        const isFailing = request.query.page === "2" && failuresLeft-- > 0;
+        return { json: { data: isFailing || data.length === 0 ? null : data, total: hasTotal ? total : undefined } };
+      },
+      { pagination: PAGES },
+      { limits: { max_retries: 1 } },
+    );
+    await shop.sync();
+    rows.push(...orders(40).slice(5));
+    failuresLeft = times;
+    return shop;
+  }
+
+  test.each([true, false])("loses no row to one null after a full page (total: %s)", async (hasTotal) => {
+    const shop = await failingAtPage2(1, hasTotal);
+    expect(ids(await shop.sync())).toEqual(range(6, 40));
+  });
+
+  test("fails while the null has rows behind it", async () => {
+    await (await failingAtPage2(Infinity, false)).fails(/no list of rows/);
   });
 });

@@ -210,6 +210,21 @@ describe("a filter that is misread by hours", () => {
   });
 });
 
+test("a filter that was sound and is now read an hour later loses no row", async () => {
+  const rows = orders(25);
+  let shiftMs = 0;
+  const shop = await connect((request) => {
+    const since = request.query.since && new Date(Date.parse(request.query.since) + shiftMs).toISOString();
+    return list(rows, { ...request, query: { ...request.query, since } });
+  });
+  await shop.sync();
+  await shop.sync();
+  shiftMs = 3_600_000;
+  rows.push({ id: 26, updated_at: at(25 * 3600 + 60) }, { id: 27, updated_at: at(30 * 3600) });
+  const run = await shop.sync();
+  expect([ids(run), warnings(run)]).toEqual([[26, 27], expect.stringContaining("timezone")]);
+});
+
 describe("a filter that begins earlier than it is asked to", () => {
   const DAY_MS = 86_400_000;
   const loose = (rows: any[], read: (ms: number) => number) => (request: any) => {

@@ -137,6 +137,10 @@ export function widestStart({ source: { stream } }: Pick<Query, "source">): Curs
   return /\{\{\s*cursor\s*\}\}/.test(uses) ? 0 : undefined;
 }
 
+export function hasTestedFilter(source: Source): boolean {
+  return [true, false].some((hasRows) => source.triesAt(`filter test ${hasRows}`) > 0);
+}
+
 /**
  * A floor lies `lookback` below a row that an earlier sync saw, so a sound filter returns that row again. If it does
  * not, the row was edited or deleted, or the filter hides rows, and a test tells which. Returns whether one was made.

@@ -1,4 +1,5 @@
 // What a state remembers of the server. All of it can be found out again, so it only saves requests.
+import { hasTestedFilter } from "../cover/filter.ts";
 import { PageMemos } from "../pages/conditional.ts";
 import { NO_FACTS, type ServerFacts } from "../pages/facts.ts";
 import { askedSize } from "../pages/page-size.ts";
@@ -49,14 +50,26 @@ export function memosFor(source: Source, { hints, resume }: StreamState, isScanD
   return new PageMemos(source, usable, holdsKeys(stream));
 }
 
-function lastingFacts({ facts }: Source, tracks: readonly Track[]): Partial<ServerFacts> {
+/**
+ * A filter that gives the newest row again is sound, and one that has stopped doing so must be tested anew. So the fact is
+ * kept only where that row cannot be expected, and each sync would otherwise pay for the test.
+ */
+function keepsSoundFilter(source: Source, [track]: readonly Track[], saved: StreamState): boolean {
+  if (source.stream.parent || track?.forgottenThrough !== undefined) return true;
+  return !track?.hasNews && (hasTestedFilter(source) || saved.hints?.facts?.filter === "sound");
+}
+
+function lastingFacts(source: Source, tracks: readonly Track[], saved: StreamState): Partial<ServerFacts> {
+  const { facts } = source;
   const showsDates = facts.showsDates || tracks.some(({ frontier }) => frontier?.isDaily);
   const known = LASTING_FACTS.map((name) => [name, { ...facts, showsDates }[name]] as const).filter(
     ([name, value]) => value !== NO_FACTS[name],
   );
   return {
     ...Object.fromEntries(known),
-    ...((facts.filter === "sound" || facts.filter === "hiding") && { filter: facts.filter }),
+    ...(facts.filter === "hiding" || (facts.filter === "sound" && keepsSoundFilter(source, tracks, saved))
+      ? { filter: facts.filter }
+      : {}),
   };
 }
 
@@ -65,7 +78,7 @@ export function hintsOf(source: Source, tracks: readonly Track[], saved: StreamS
   const { isTimed, sendsCursor, stream, clock, facts, scale } = source;
   const hasReadAll = isTimed && sendsCursor && !stream.parent && tracks[0]?.hasNews && tracks[0].hasReadAll;
   return {
-    facts: lastingFacts(source, tracks),
+    facts: lastingFacts(source, tracks, saved),
     verifiedOrder: facts.order === "verified" ? scale?.order : undefined,
     // An idle sync leaves it as it is, since an earlier time is always safe.
     lastReadMs: hasReadAll ? clock.seenThroughMs : saved.hints?.lastReadMs,

@@ -269,6 +269,7 @@ export function isWorthSaving(stream: Stream, before: SavedState, after: SavedSt
       suspects,
       state.owesChanges,
       state.marked === undefined,
+      state.hints?.facts?.filter,
       cursor === undefined && position === undefined,
     ]);
   };

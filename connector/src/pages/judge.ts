@@ -4,7 +4,7 @@ import type { ApiResponse, Verdict } from "../http/types.ts";
 import { faultIn, lacksHeader, NO_HEADER, omitsList } from "../formats/page-fault.ts";
 import { nextIn } from "./ending.ts";
 import { guardHiddenValues } from "./hidden-tokens.ts";
-import { doubtsBlank, isAtEnd } from "./omitted-list.ts";
+import { doubtsBlank, expectsRows, isAtEnd } from "./omitted-list.ts";
 import type { Judged, ResponseView } from "./response.ts";
 import { OmittedList, SkipParent, type Place } from "./page.ts";
 import type { Source } from "./source.ts";
@@ -24,15 +24,17 @@ function errorsOf(view: ResponseView): ApiResponse {
 export interface Judging {
   /** A plain client would not send the request, so it is given up sooner. A missing list throws `OmittedList` at once. */
   isOptional?: boolean;
-  /** `OmittedList` is thrown if the list is missing twice, and nothing says whether it ends there. */
+  /** `OmittedList` is thrown for a missing list that takes other requests to explain. Otherwise that is retried. */
   mayOmitByHabit?: boolean;
+  /** The page has come without its list before, and no rows were found behind it. */
+  hasNoneBehind?: boolean;
 }
 
 /** Decides, for each attempt at one request, whether its response is a page. */
 export function createJudge(
   source: Source,
   place: Place,
-  { isOptional, mayOmitByHabit }: Judging,
+  { isOptional, mayOmitByHabit, hasNoneBehind }: Judging,
 ): (view: ResponseView) => Verdict<Judged> {
   const {
     stream,
@@ -73,7 +75,9 @@ export function createJudge(
       fault.kind === "no_rows" && (isDoubted || omitsList(stream, view.scanned!)) && !nextIn(source, view);
     const isEnd = isOmitted && isAtEnd(source, view, place);
     if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isEnd });
-    if (isOmitted && source.facts.omitsEmptyList) return { kind: "accept", value: { view } };
+    const isHabit = isOmitted && source.facts.omitsEmptyList;
+    if (isHabit && (isOptional || hasNoneBehind || !expectsRows(source, place, isEnd)))
+      return { kind: "accept", value: { view } };
     const reason = `the response ${fault.problem}. It was ${client.describe(fault.kind === "error" ? errorsOf(view) : view.response)}`;
     const isUnmatched = fault.kind === "no_rows" && stream.format === "json" && view.scanned!.isUnmatched;
     if (isUnmatched && (source.facts.hasMatched || source.mayTry("unmatched page", MOST_UNMATCHED_PAGES))) {
@@ -83,7 +87,7 @@ export function createJudge(
     }
     const isCutOff = fault.kind === "cut_short";
     const mayPass = source.facts.hasAnswered || isCutOff || ++faults < TRIES_BEFORE_BLAMING_CONFIG;
-    if (isOptional ? isOmitted : mayOmitByHabit && omissions > 1 && isEnd === undefined)
+    if (isOptional ? isOmitted : mayOmitByHabit && (isHabit || (omissions > 1 && isEnd === undefined)))
       throw new OmittedList("config_error", `Stream "${stream.name}": ${reason}.`);
     // GraphQL refuses an old token with an error in a 200, where other APIs send a 400.
     if (isOptional && place.via && fault.kind === "error" && ++errors >= TRIES_BEFORE_BLAMING_TOKEN)

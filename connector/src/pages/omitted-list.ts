@@ -2,6 +2,7 @@
 import { ConnectorError } from "../errors.ts";
 import { endByFlag } from "./ending.ts";
 import { FIRST, OmittedList, type Page, type Place } from "./page.ts";
+import { askedSize, isUsualSize } from "./page-size.ts";
 import { isCounted } from "./paginator.ts";
 import { queryFor, rangeBeyond, type Query } from "./query.ts";
 import type { ResponseView } from "./response.ts";
@@ -21,6 +22,18 @@ export function isAtEnd(source: Source, view: ResponseView, place: Place): boole
   const isPastTotal = total === 0 ? place.index === 0 : total! <= place.offset;
   if (place.mayBePastEnd || isPastTotal) return true;
   return (total ?? more ?? done) === undefined ? undefined : false;
+}
+
+/** A server that omits empty lists can still fail for one page, which shows where more rows were to be expected. */
+export function expectsRows(source: Source, place: Place, isEnd: boolean | undefined): boolean {
+  const { stream, facts } = source;
+  if (isEnd || place.index === 0) return false;
+  const hasFullPages = isUsualSize(facts.pageSize) || facts.pageSize === askedSize(stream)?.size;
+  return isEnd === false || (hasFullPages && (isCounted(stream.pagination) || place.offset % facts.pageSize === 0));
+}
+
+export function placeBehind({ facts }: Source, { index, offset }: Place): Place {
+  return { index: index + 1, offset: offset + facts.pageSize };
 }
 
 /**
@@ -56,8 +69,7 @@ export async function omitsByHabit(
       return error instanceof OmittedList ? "omitted" : undefined;
     });
   const isCounting = isCounted(stream.pagination);
-  const behind = { index: place.index + 1, offset: place.offset + source.facts.pageSize };
-  if (isCounting && (await answerTo(query, behind)) !== "omitted") return false;
+  if (isCounting && (await answerTo(query, placeBehind(source, place))) !== "omitted") return false;
   const beyond = source.canSeek ? await answerTo(queryFor(query, rangeBeyond(source, [])), FIRST) : undefined;
   const isChildless = stream.parent !== undefined && place.index === 0;
   if (source.facts.writesEmptyList || !(isCounting || isChildless || beyond === "omitted")) return false;
