@@ -75,3 +75,11 @@ test("hidden rows that the total counts draw no warning of a cap", async () => {
   const run = await (await connectPaged(orders(210), "links that count rows", quirks, UNFILTERED)).sync();
   expect([run.records.length, warnings(run)]).toEqual([180, ""]);
 });
+
+test("a page that comes empty once, with its link to the next, loses no row", async () => {
+  let failuresLeft = 1;
+  const after = (reply: any, { query }: any) =>
+    query.page === "3" && failuresLeft-- > 0 ? { ...reply, json: { ...reply.json, data: [] } } : reply;
+  const shop = await connectPaged(orders(57), "links that count pages", { after, total: EXACT });
+  expect(ids(await shop.sync())).toEqual(range(1, 57));
+});

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { connectPaged, EXACT, type Paginator, type Quirks } from "../support/paged-api.ts";
 import { requestBudget } from "../support/plain-client.ts";
@@ -332,3 +333,24 @@ test("one bulk delete in a list of two stretches is proven within the budget", a
   expect(shop.ids()).toEqual(range(1, 2300));
   expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(230));
 });
+
+test.each([
+  ["page numbers", PAGES],
+  ["offsets", OFFSETS],
+])(
+  "steady inserts at the front cost no second read under %s, although requests overtake each other",
+  async (_, paging) => {
+    const rows = orders(600);
+    const shop = await connect(
+      async (request) => {
+        await sleep(shop.server.requests.length % 3 === 0 ? 15 : 0);
+        rows.push(...range(1, 3).map((at) => ({ id: rows.length + at, updated_at: secondsAgo(0) })));
+        return { json: { data: list(rows, request, { order: newestFirst }).json.data } };
+      },
+      { incremental: DESCENDING, pagination: paging },
+    );
+    expect(ids(await shop.sync())).toEqual(expect.arrayContaining(range(1, 600)));
+    // Each page of ten brings seven old rows, or six with an overlap.
+    expect(shop.requests.length).toBeLessThan(115);
+  },
+);

@@ -29,19 +29,14 @@ export const KNOWN_FAILURES: { seed: number; kinds: ViolationKind[]; why: string
     why: "The look under the filter leaves too few requests for the last proof of a missing row.",
   },
   {
-    seed: 162,
-    kinds: ["needless-error"],
-    why: "A last page that is padded with one row, in pages of a fixed size, looks just like a tie of two that changes places.",
-  },
-  {
     seed: 184,
     kinds: ["repeated-row"],
     why: "A parent's lone page moves no floor, and the state has no room for its rows.",
   },
   {
     seed: 191,
-    kinds: ["needless-error"],
-    why: "Pages that are cut short take more requests to prove than the budget has.",
+    kinds: ["never-finishes"],
+    why: "Pages that are cut short take more requests to prove than a quota has.",
   },
   {
     seed: 235,

@@ -21,6 +21,9 @@ const GALLOP = 4;
 /** Reading this many pages again costs no more than searching among them for the last. */
 const PAGES_NOT_WORTH_A_SEARCH = 3;
 
+/** After steady inserts, it takes five quiet pages before they are fetched side by side again. */
+const PRESSURE_KEPT = 0.75;
+
 /** How long to wait for a page far ahead: this time, and as many of the quickest responses on top. */
 const PATIENCE = { ms: 2500, responses: 20 };
 /** A read that has brought nothing new needs no proof, and most such reads are over within these pages. */
@@ -62,6 +65,8 @@ export class Scout implements Lookahead {
   #looksAtHorizon = 0;
   #hasStalled = false;
   #firstSignature: number | undefined;
+  /** Rises by one with each page that new rows have pushed back, and fades with each other. */
+  #pressure = 0;
 
   constructor(query: Query, plan: Plan) {
     this.#query = query;
@@ -78,6 +83,15 @@ export class Scout implements Lookahead {
 
   get isGrowing(): boolean {
     return this.#isGrowing || this.horizon.isPassed;
+  }
+
+  /** While new rows keep pushing the list back, two pages that reach the server out of turn leave a gap between them. */
+  get isUnderPressure(): boolean {
+    return this.#pressure >= 1;
+  }
+
+  notePush(isPushed: boolean): void {
+    this.#pressure = this.#pressure * PRESSURE_KEPT + Number(isPushed);
   }
 
   isWatched({ index }: Place): boolean {
@@ -121,7 +135,11 @@ export class Scout implements Lookahead {
       !next.overlaps &&
       !facts.pagingWorks;
     const guess =
-      !this.#plan.isSample && !mayOverlapSoon && !this.isKeyset && guessAhead(this.#query.source, page, next);
+      !this.#plan.isSample &&
+      !this.isUnderPressure &&
+      !mayOverlapSoon &&
+      !this.isKeyset &&
+      guessAhead(this.#query.source, page, next);
     if (!guess) return [];
     await this.#lookAtHorizon(page);
     const byTotal = this.#lastIndexByTotal(page, next);

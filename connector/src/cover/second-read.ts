@@ -15,7 +15,7 @@ import { walk } from "./walk.ts";
 
 /** A walk that is only evidence, and so just ends where the query gives out. It fetches ahead as far as it has come. */
 export async function* walkAgain(
-  { query }: Reading,
+  { query, scout }: Reading,
   from: Place,
   lastIndex: number,
   overlaps = false,
@@ -24,7 +24,7 @@ export async function* walkAgain(
   // A server that now refuses even the first page has a complaint that the user should hear.
   const first = await (from.index === 0 ? fetchPage : tryPage)(query, from);
   const upcoming = (page: Page, next: Place): Place[] => {
-    const guess = guessAhead(source, page, next);
+    const guess = !scout.isUnderPressure && guessAhead(source, page, next);
     const most = Math.min(page.place.index - from.index, source.requestsLeft / 2);
     return guess ? placesAhead(query, guess, page, lastIndex, most) : [];
   };

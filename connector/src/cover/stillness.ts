@@ -66,7 +66,10 @@ export function checksFor(reading: Reading): Checks {
     .filter(([, after]) => after.unexplained > 0)
     .slice(0, MOST_REPEATS_CHECKED)
     .flat();
-  const pages = new Set([...checked.map(([before]) => before), ...repeating].map(({ page }) => page));
+  // An empty page in the middle of a list may have been a passing fault rather than a run of hidden rows.
+  const emptied = open.filter(([before, { page }]) => before.page.count > 0 && page.count === 0 && !page.end);
+  const doubted = [...repeating, ...emptied.slice(0, MOST_REPEATS_CHECKED).map(([, after]) => after)];
+  const pages = new Set([...checked.map(([before]) => before), ...doubted].map(({ page }) => page));
   const isWatched = unwatched.length < open.length;
   if (isWatched && scout.witnesses[0]) pages.add(scout.witnesses[0]);
   // New rows push an old one past the witness as a delete pulls one in, unless they land behind it.
