@@ -163,7 +163,7 @@ export class AfterScan {
     const gone = deletes.confirm(sweeps, isSettled && !scan.isShortOfTotal, sightEndsMs);
     const { incremental } = source.stream;
     if (incremental.type === "timestamp" && incremental.endMs !== undefined && sightEndsMs === undefined)
-      this.#sightedMs = this.#ledger.settledBy(source.clock.beganMs, incremental.lookbackMs);
+      this.#sightedMs = this.#ledger.settledBy(source.clock.beganMs - incremental.lookbackMs, incremental.lookbackMs);
     for (let from = 0; from < gone.length; from += TOMBSTONES_A_BATCH)
       yield { kind: "records", records: maker.tombstones(gone.slice(from, from + TOMBSTONES_A_BATCH)) };
     seen.table!.forget(gone);

@@ -184,11 +184,11 @@ export class Ledger {
   }
 
   /**
-   * The earlier of a time and the start of the read that this one finishes, less `lookback`. It is in whole minutes, so
-   * that an idle sync mostly saves the same state.
+   * A time up to which this read has seen every write, or the same time of the read that it finishes, if that is earlier.
+   * It is in whole minutes, so that an idle sync mostly saves the same state.
    */
-  settledBy(timeMs: number, lookbackMs: number): number {
-    const settledMs = Math.min(timeMs, this.saved.resume?.endMs ?? Infinity) - lookbackMs;
+  settledBy(ownMs: number, lookbackMs: number): number {
+    const settledMs = Math.min(ownMs, (this.saved.resume?.endMs ?? Infinity) - lookbackMs);
     return settledMs - (settledMs % MINUTE_MS);
   }
 
@@ -197,7 +197,7 @@ export class Ledger {
     const { incremental } = this.#source.stream;
     if (incremental.type !== "timestamp" || incremental.relativeStart === undefined) return undefined;
     const { lookbackMs, startMs } = incremental;
-    return Math.max(this.settledBy(this.#source.settledMs + lookbackMs, lookbackMs), this.saved.owedFromMs ?? startMs!);
+    return Math.max(this.settledBy(this.#source.settledMs, lookbackMs), this.saved.owedFromMs ?? startMs!);
   }
 
   #resume({ marksDone, isCutByQuota = false }: Interruption): Resume | undefined {

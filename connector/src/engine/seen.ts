@@ -185,7 +185,7 @@ export class Seen {
       // A look's floor may lie above rows that were never delivered, so it must not remember those.
       if (isOld ? !isKept || isLook : part.digest?.meets(seen) && !hasFlipped) continue;
       if (isRepeat && !page.validator) continue;
-      // Most rows of a backfill are neither known nor worth remembering, and need no key or hash.
+      // Most rows of a first read are neither known nor worth remembering, and need no key or hash.
       if ((isFirstRead || remembersNothing) && !isKept && !this.newest?.mayHold(page.keyHashes[index]!)) {
         if (!isRepeat) rows.push(row);
         continue;

@@ -215,7 +215,7 @@ function isIntact(state: StreamState): boolean {
 function keysToKeep(state: StreamState, { keysQuery, viewpoint }: StreamState): Partial<StreamState> {
   const { table, lastKeys, parentQuery, newest } = state;
   const isSameSight = state.keysQuery === keysQuery && !isOtherViewpoint(state.viewpoint, viewpoint);
-  if (!table || keysQuery === undefined || !isSameSight || !isIntact(state)) return {};
+  if (!table || !isSameSight || !isIntact(state)) return {};
   return { table: SavedKeys.from(table).withoutVersions(), lastKeys, parentQuery, newest };
 }
 
@@ -237,7 +237,7 @@ export function openState(stream: Stream, given: unknown): { state: StreamState;
   }
   if (Number.isInteger(state.version) && typeof state.query === "string" && state.query !== empty.query) {
     const fault = 'the saved state belongs to another request, key, cursor or kind of "deletes"';
-    return { state: { ...empty, ...keysToKeep(state, empty) }, fault };
+    return { state: { ...empty, ...(stream.deletes.type === "reconcile" && keysToKeep(state, empty)) }, fault };
   }
   if (isOtherViewpoint(state.viewpoint, empty.viewpoint))
     return {
