@@ -428,3 +428,15 @@ describe("a server that is known to send null for an empty list", () => {
     await (await failingAtPage2(Infinity, false)).fails(/no list of rows/);
   });
 });
+
+test("a token after a short page may lead to null, in a list without a filter too", async () => {
+  const rows = orders(25);
+  const shop = await connect(
+    ({ query }) => {
+      const data = rows.slice(Number(query.after?.slice(1) ?? 0)).slice(0, 10);
+      return { json: data.length > 0 ? { data, next: `k${data.at(-1).id}` } : { data: null, next: null } };
+    },
+    { ...UNFILTERED, pagination: TOKENS },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 25));
+});

@@ -87,3 +87,17 @@ describe("requests have the shape that the API expects", () => {
     expect(firstQueries).toEqual([firstQueries[0], firstQueries[0], firstQueries[0]]);
   });
 });
+
+test("links whose pages always overlap by a row cost no second read", async () => {
+  const rows = orders(1801);
+  const shop = await connect(
+    ({ query }) => {
+      const offset = Number(query.offset ?? 0);
+      const next = offset + 10 < rows.length ? `/orders?offset=${offset + 9}` : null;
+      return { json: { data: rows.slice(offset, offset + 10), total: rows.length, next } };
+    },
+    { path: "/orders", pagination: { type: "link", from: "next" } },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 1801));
+  expect(shop.requests.length).toBeLessThan(230);
+});

@@ -146,8 +146,8 @@ class Covering {
     stretch.add(page, found, scout.isWatched(page.place));
     scout.isKeyset = stretch.isKeyset;
     const isPushedBack = wentBack && repeated > 1 && !(previous && overlapsForHiddenRows(source, previous));
-    // A read that goes on from a bookmark has yet to see whether the list is being pushed.
-    scout.notePush(previous ? wentBack || found.echo > Number(page.place.overlaps === true) : page.place.index > 0);
+    if (!reading.plan.isSample)
+      await scout.pressure.note(page, previous, wentBack || found.echo > Number(page.place.overlaps === true));
     if (hadMoved || stretch.hasMoved || isPushedBack) reading.isStill = false;
     const hasGotFurther = isFresh && !found.indexes?.has(page.rows.length - 1) && (!wentBack || repeated > 0);
     await this.#spending.note(page, hasGotFurther || page.count === 0);

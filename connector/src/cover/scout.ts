@@ -11,6 +11,7 @@ import type { Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import type { Plan } from "./coverage.ts";
 import { Horizon } from "./horizon.ts";
+import { Pressure } from "./pressure.ts";
 import { MOST_PAGES_A_STRETCH } from "./stretch.ts";
 import type { Lookahead } from "./walk.ts";
 
@@ -20,9 +21,6 @@ const BYTES_AHEAD = { most: 32 << 20, eachMsOfLatency: 1 << 18 };
 const GALLOP = 4;
 /** Reading this many pages again costs no more than searching among them for the last. */
 const PAGES_NOT_WORTH_A_SEARCH = 3;
-
-/** After steady inserts, it takes five quiet pages before they are fetched side by side again. */
-const PRESSURE_KEPT = 0.75;
 
 /** How long to wait for a page far ahead: this time, and as many of the quickest responses on top. */
 const PATIENCE = { ms: 2500, responses: 20 };
@@ -49,6 +47,7 @@ export class Scout implements Lookahead {
   readonly prefetch: Prefetch;
   readonly overlaps: boolean;
   readonly horizon: Horizon;
+  readonly pressure: Pressure;
   /** Those that the walk has not reached yet, nearest first. */
   witnesses: Page[] = [];
   /** How many more pages the present stretch may take. */
@@ -65,14 +64,13 @@ export class Scout implements Lookahead {
   #looksAtHorizon = 0;
   #hasStalled = false;
   #firstSignature: number | undefined;
-  /** Rises by one with each page that new rows have pushed back, and fades with each other. */
-  #pressure = 0;
 
   constructor(query: Query, plan: Plan) {
     this.#query = query;
     this.#plan = plan;
     this.prefetch = new Prefetch(query, true);
     this.horizon = new Horizon(query);
+    this.pressure = new Pressure(query);
     this.overlaps = plan.owesProof !== undefined;
   }
 
@@ -83,15 +81,6 @@ export class Scout implements Lookahead {
 
   get isGrowing(): boolean {
     return this.#isGrowing || this.horizon.isPassed;
-  }
-
-  /** While new rows keep pushing the list back, two pages that reach the server out of turn leave a gap between them. */
-  get isUnderPressure(): boolean {
-    return this.#pressure >= 1;
-  }
-
-  notePush(isPushed: boolean): void {
-    this.#pressure = this.#pressure * PRESSURE_KEPT + Number(isPushed);
   }
 
   isWatched({ index }: Place): boolean {
@@ -136,7 +125,7 @@ export class Scout implements Lookahead {
       !facts.pagingWorks;
     const guess =
       !this.#plan.isSample &&
-      !this.isUnderPressure &&
+      !this.pressure.isHigh &&
       !mayOverlapSoon &&
       !this.isKeyset &&
       guessAhead(this.#query.source, page, next);

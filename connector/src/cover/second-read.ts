@@ -24,7 +24,7 @@ export async function* walkAgain(
   // A server that now refuses even the first page has a complaint that the user should hear.
   const first = await (from.index === 0 ? fetchPage : tryPage)(query, from);
   const upcoming = (page: Page, next: Place): Place[] => {
-    const guess = !scout.isUnderPressure && guessAhead(source, page, next);
+    const guess = !scout.pressure.isHigh && guessAhead(source, page, next);
     const most = Math.min(page.place.index - from.index, source.requestsLeft / 2);
     return guess ? placesAhead(query, guess, page, lastIndex, most) : [];
   };

@@ -10,9 +10,9 @@ import { conditionalHeaders, validatorOf } from "./conditional.ts";
 import { endingOf, nextIn } from "./ending.ts";
 import { countOf, headingsOf } from "./groups.ts";
 import { createJudge, type Judging } from "./judge.ts";
-import { omitsByHabit, placeBehind, queriesWithRows } from "./omitted-list.ts";
+import { hasRowsBehind, omitsByHabit, queriesWithRows } from "./omitted-list.ts";
 import { emptyPage, OmittedList, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
-import { isCounted, requestAt } from "./paginator.ts";
+import { requestAt } from "./paginator.ts";
 import type { Query } from "./query.ts";
 import { ResponseView, type Judged } from "./response.ts";
 import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
@@ -200,11 +200,13 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
     // Until some parent has shown rows, nothing can be compared. The pass comes back to such a parent.
     if (!(error instanceof OmittedList) || options.isOptional || !queriesWithRows.has(source)) throw error;
   }
+  if (source.facts.omitsEmptyList) {
+    const hasNoneBehind = !(await hasRowsBehind(source, place, (at) => tryPage(query, at, { isGuess: true })));
+    return send(query, place, { ...options, hasNoneBehind });
+  }
   const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true, isOptional: true });
-  const mayAskBehind = source.facts.omitsEmptyList && place.index > 0 && isCounted(source.stream.pagination);
-  const behind = mayAskBehind ? await tryPage(query, placeBehind(source, place), { isGuess: true }) : undefined;
-  source.learn({ omitsEmptyList: source.facts.omitsEmptyList || (await omitsByHabit(query, place, ask)) });
-  return send(query, place, { ...options, hasNoneBehind: !behind?.count });
+  source.learn({ omitsEmptyList: await omitsByHabit(query, place, ask) });
+  return send(query, place, { ...options, hasNoneBehind: true });
 }
 
 /** Whether the server will not answer a request as it stands, as opposed to having a passing fault. */

@@ -32,7 +32,18 @@ export function expectsRows(source: Source, place: Place, isEnd: boolean | undef
   return isEnd === false || (hasFullPages && (isCounted(stream.pagination) || place.offset % facts.pageSize === 0));
 }
 
-export function placeBehind({ facts }: Source, { index, offset }: Place): Place {
+/** `ask` gives `undefined` for a refusal. Some servers answer a page far past the end with their first. */
+export async function hasRowsBehind(
+  source: Source,
+  place: Place,
+  ask: (place: Place) => Promise<Page | undefined>,
+): Promise<boolean> {
+  if (place.index === 0 || !isCounted(source.stream.pagination)) return false;
+  const behind = await ask(placeBehind(source, place));
+  return behind !== undefined && behind.count > 0 && behind.signature !== (await ask(FIRST))?.signature;
+}
+
+function placeBehind({ facts }: Source, { index, offset }: Place): Place {
   return { index: index + 1, offset: offset + facts.pageSize };
 }
 
@@ -72,7 +83,9 @@ export async function omitsByHabit(
   if (isCounting && (await answerTo(query, placeBehind(source, place))) !== "omitted") return false;
   const beyond = source.canSeek ? await answerTo(queryFor(query, rangeBeyond(source, [])), FIRST) : undefined;
   const isChildless = stream.parent !== undefined && place.index === 0;
-  if (source.facts.writesEmptyList || !(isCounting || isChildless || beyond === "omitted")) return false;
+  const followsShortPage = place.index > 0 && !expectsRows(source, place, undefined);
+  const isPlausible = isCounting || isChildless || followsShortPage || beyond === "omitted";
+  if (source.facts.writesEmptyList || !isPlausible) return false;
   const control = await answerTo(place.index > 0 ? query : queryWithRows, FIRST);
   if (typeof control !== "object" || control.count === 0) return false;
   return place.index === 0 || !(control.total! > place.offset);
