@@ -12,6 +12,7 @@ import {
   list,
   newestFirst,
   OFFSETS,
+  oldestFirst,
   orders,
   PAGES,
   range,
@@ -354,3 +355,31 @@ test.each([
     expect(shop.requests.length).toBeLessThan(115);
   },
 );
+
+describe("a list that is sorted by update, under an id cursor", () => {
+  const BY_ID = { ...UNFILTERED, incremental: { type: "id", field: "id", lookback: 5 } };
+
+  test("loses no row that an edit moves to the front", async () => {
+    const rows = orders(100);
+    const before = (number: number) => {
+      if (number === 4) rows[19].updated_at = secondsAgo(0);
+    };
+    const shop = await connectPaged(rows, "offsets", { before, order: newestFirst }, BY_ID, {
+      limits: { concurrency: 1 },
+    });
+    await shop.sync();
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 100));
+  });
+
+  test.each([1, 2, 3])("loses no row to steady edits that move rows to the end (seed %i)", async (seed) => {
+    const [rows, roll] = [orders(1000), dice(seed)];
+    let edits = 0;
+    const edit = () => (rows[roll(1000)].updated_at = at(1001 * 3600 + ++edits));
+    const before = () => range(1, 6).forEach(edit);
+    const quirks = { before, order: oldestFirst, size: 50, total: EXACT };
+    const shop = await connectPaged(rows, "page numbers", quirks, BY_ID, { limits: { concurrency: 1 } });
+    await shop.sync();
+    expect([...new Set(shop.ids())]).toEqual(range(1, 1000));
+  });
+});

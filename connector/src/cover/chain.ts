@@ -14,6 +14,7 @@ const END = 1;
 interface Sighting {
   link: number;
   index: number;
+  isLast: boolean;
   hash: number | undefined;
   pass: number;
   page: number;
@@ -132,17 +133,20 @@ export class Chain {
 
   #joinByRows(link: number, { marks, hashes, place }: Trace, isPadding = false): void {
     const { isTimed, identity, facts } = this.#source;
-    // Where an edit does not change a row's mark, it may still have moved the row, and only its bytes tell.
-    const trustsMarks = isTimed || facts.flickers;
     const lastIndexes = new Map<number, number>();
+    let earlier: Sighting | undefined;
     for (let index = 0; index < marks.length; index++) {
       const [mark, hash] = [marks[index]!, hashes[index]];
       if (this.#pinned.has(mark)) continue;
-      const earlier = this.#sightings.get(mark);
-      this.#sightings.set(mark, { link, index, hash, pass: this.#pass, page: place.index });
+      const [neighbour, isLast] = [earlier, index === marks.length - 1];
+      earlier = this.#sightings.get(mark);
+      this.#sightings.set(mark, { link, index, isLast, hash, pass: this.#pass, page: place.index });
       if (!earlier || earlier.link === link) continue;
       const isUnchanged = earlier.hash === hash || earlier.hash === undefined || hash === undefined;
-      if (!isUnchanged && !trustsMarks) continue;
+      // Where an edit does not change a row's mark, it may still have moved the row. Its bytes tell, or else its place.
+      const isInLine = neighbour?.link === earlier.link && neighbour.index === earlier.index - 1;
+      const isInPlace = isInLine || (index === 0 && earlier.isLast) || (isLast && earlier.index === 0);
+      if (!isUnchanged && !isTimed && !(facts.flickers && isInPlace)) continue;
       this.#join(link, earlier.link);
       if (!identity.isKeyed || !(earlier.hash === hash || facts.flickers)) continue;
       if (this.#mindsRepeats && earlier.pass === this.#pass && !place.overlaps && !isPadding) {

@@ -12,6 +12,7 @@ import { testFilter } from "./filter.ts";
 import { fetchFirstPage } from "./future-end.ts";
 import { overlapsForHiddenRows, testForHiddenRows } from "./hidden-rows.ts";
 import { heededBound } from "./loose-filter.ts";
+import { mayHaveMovedRows, readEndsAgain } from "./moved-rows.ts";
 import { prove } from "./prove.ts";
 import { Reading } from "./reading.ts";
 import { pushedAlong, repeatsInWalk } from "./repeats.ts";
@@ -106,6 +107,7 @@ class Covering {
     if (end === "horizon" && query.source.isTimed && !isSorted) end = "spent";
     if (end === "spent") [this.#isProven, reading.isStill, stretch.steps] = [false, false, []];
     yield* this.#close(plan.owesProof?.(isLonePage) ?? false);
+    if (this.#isProven && mayHaveMovedRows(reading)) yield* readEndsAgain(reading);
     const mayBeCap = stretch.last!.page.end !== undefined && !NOT_BY_A_CAP.has(end!);
     if (mayBeCap && !(plan.isSample && plan.isLook)) await refuseCap(reading);
 

@@ -135,8 +135,10 @@ export async function lookForFlicker(query: Query, page: Page, edited?: number):
   let locations = locationsIn(pairs);
   const hasRecurred = pairs.length > 1 && pairs.some(([row]) => row === page.rows[edited ?? -1]);
   if (locations.length > 0 && (!hasRecurred || locations.some(isWriteTime))) {
-    // An edit between two requests looks the same, but does not recur.
-    const recurring = locationsIn(changedRows(query, again!, await tryPage(query, page.place)));
+    // An edit between two requests looks the same, but does not recur in the same row.
+    const changed = new Set(pairs.map(([, row]) => row));
+    const later = changedRows(query, again!, await tryPage(query, page.place));
+    const recurring = locationsIn(later.filter(([row]) => changed.has(row)));
     locations = locations.filter((name) => recurring.includes(name));
     if (locations.length === 0) return;
   } else if (pairs.length === 0 && edited !== undefined && page.cursors[edited] !== undefined && source.canSeek) {

@@ -66,6 +66,14 @@ export class Reading {
     if (page.count > 0) this.#kept = [this.#kept[0] ?? page, page];
   }
 
+  /** Where an edit leaves a row's mark as it is, a page of changed rows may just be where the edited ones have gone. */
+  #hasStayed({ marks, place }: Page): boolean {
+    if (this.query.source.isTimed) return true;
+    const near = [-1, 0, 1].flatMap((step) => Array.from(this.stretch.stepAt(place.index + step)?.page.marks ?? []));
+    const known = new Set(near);
+    return Array.from(marks).filter((mark) => known.has(mark)).length > marks.length / 2;
+  }
+
   /** Any page that is read again may add rows. Each one that is new fills a position which a repeat had taken. */
   rowsReadAgain(page: Page): Rows {
     const { query, sightings, bound } = this;
@@ -73,7 +81,7 @@ export class Reading {
     const likeness = [...(sightings.compare(page) ?? [])];
     const repeats = new Set(likeness.flatMap((found, index) => (found >= CHANGED ? index : [])));
     const changed = likeness.filter((found) => found === CHANGED).length;
-    if (changed > 2 && changed === repeats.size) query.source.learn({ flickers: true });
+    if (changed > 2 && changed === repeats.size && this.#hasStayed(page)) query.source.learn({ flickers: true });
     const earlier = this.#kept.find(({ request }) => request === page.request);
     if (changed > 0 && earlier) noticeFlicker(query, earlier, page);
     for (const [index, cursor] of page.cursors.entries())
