@@ -17,12 +17,13 @@ import {
   PAGES,
   range,
   secondsAgo,
+  SNAPSHOT,
   TOKENS,
   UNFILTERED,
   warnings,
 } from "../support/shop.ts";
 import { dice } from "../support/table.ts";
-import type { SeenRequest } from "../support/server.ts";
+import type { Reply, SeenRequest } from "../support/server.ts";
 
 describe("when rows change while a sync pages through them", () => {
   test.each([
@@ -372,6 +373,23 @@ describe("a list that is sorted by update, under an id cursor", () => {
     expect(shop.ids()).toEqual(range(1, 100));
   });
 
+  test("loses no row that a second edit moves while the front is read again", async () => {
+    const rows = orders(100);
+    let [edits, firstPages] = [0, 0];
+    const edit = (id: number) => (rows[id - 1].updated_at = at(101 * 3600 + ++edits));
+    const after = (reply: Reply, { query }: SeenRequest) => {
+      if (shop.server.requests.length === 4) [20, ...range(89, 100)].forEach(edit);
+      if (!Number(query.offset) && ++firstPages === 2) edit(20);
+      return reply;
+    };
+    const shop = await connectPaged(rows, "offsets", { after, order: newestFirst }, BY_ID, {
+      limits: { concurrency: 1 },
+    });
+    await shop.sync();
+    expect(edits).toBe(14);
+    expect([...new Set(shop.ids())]).toEqual(range(1, 100));
+  });
+
   test.each([1, 2, 3])("loses no row to steady edits that move rows to the end (seed %i)", async (seed) => {
     const [rows, roll] = [orders(1000), dice(seed)];
     let edits = 0;
@@ -382,4 +400,17 @@ describe("a list that is sorted by update, under an id cursor", () => {
     await shop.sync();
     expect([...new Set(shop.ids())]).toEqual(range(1, 1000));
   });
+});
+
+test.each([1, 2])("a snapshot does not take steady edits for ties that change places (seed %i)", async (seed) => {
+  const [rows, roll] = [orders(2030), dice(seed)];
+  let edits = 0;
+  const edit = () => (rows[roll(2030)].updated_at = at(2031 * 3600 + ++edits));
+  let editsPerRequest = 20;
+  const quirks = { before: () => range(1, editsPerRequest).forEach(edit), order: newestFirst, size: 100, total: EXACT };
+  const shop = await connectPaged(rows, "page numbers", quirks, SNAPSHOT, { limits: { concurrency: 1 } });
+  await shop.sync();
+  editsPerRequest = 0;
+  await shop.sync();
+  expect(shop.rows()).toMatchObject(rows);
 });

@@ -150,7 +150,8 @@ export class Chain {
       this.#join(link, earlier.link);
       if (!identity.isKeyed || !(earlier.hash === hash || facts.flickers)) continue;
       if (this.#mindsRepeats && earlier.pass === this.#pass && !place.overlaps && !isPadding) {
-        const repeat = `${mark} on ${earlier.page} ${place.index}`;
+        // An edit can bring a row back to the pages that it has left.
+        const repeat = `${mark} ${facts.flickers || hash} on ${earlier.page} ${place.index}`;
         this.repeatsAlike ||= (this.#repeats.get(repeat) ?? this.#pass) < this.#pass;
         this.#repeats.set(repeat, this.#pass);
       }
