@@ -440,3 +440,30 @@ test("a token after a short page may lead to null, in a list without a filter to
   );
   expect(ids(await shop.sync())).toEqual(range(1, 25));
 });
+
+test("null ends a list if it comes with the token that it was asked with", async () => {
+  const shop = await connect(
+    ({ query }) => {
+      const data = orders(25)
+        .slice(Number(query.after ?? 0))
+        .slice(0, 10);
+      return { json: { data: data.length > 0 ? data : null, next: String(data.at(-1)?.id ?? query.after) } };
+    },
+    { ...UNFILTERED, pagination: TOKENS },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 25));
+});
+
+test("a list that is first left out once its newest row is deleted fails no sync", async () => {
+  const rows = orders(5);
+  const shop = await connect(
+    (request) => {
+      const { data } = list(rows, request).json;
+      return { json: data.length > 0 ? { data } : {} };
+    },
+    { pagination: TOKENS },
+  );
+  await shop.sync();
+  rows.pop();
+  expect((await shop.sync()).records).toEqual([]);
+});

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import type { SeenRequest } from "../support/server.ts";
 import { connect, ids, list, orders, range, tombstones, UNPAGED } from "../support/shop.ts";
@@ -87,5 +88,91 @@ describe("when a sync token has died, and a row was deleted in the gap", () => {
     rows.splice(1, 1);
     await tables.runOk();
     expect((await tables.table()).map(({ id }) => id)).toEqual(expected);
+  });
+});
+
+describe("when every page has a sync token, and links lead on", () => {
+  const FEED = {
+    path: "/orders?since={{cursor}}",
+    incremental: { type: "token", from: "revision" },
+    pagination: { type: "link", from: "next" },
+  };
+
+  /** Ten rows to a page, from those past a revision. `tokenOf` gets the page's rows. */
+  function feed(rows: any[], order: (row: any) => number, tokenOf: (data: any[]) => string) {
+    return ({ query, url }: SeenRequest) => {
+      const rest = rows
+        .filter((row) => row.revision > parseInt(query.since ?? "0") && order(row) > Number(query.after ?? -Infinity))
+        .toSorted((a, b) => order(a) - order(b));
+      const next = new URL(url);
+      if (rest.length > 10) next.searchParams.set("after", String(order(rest[9])));
+      const data = rest.slice(0, 10);
+      return {
+        json: {
+          data,
+          revision: data.length > 0 ? tokenOf(data) : query.since,
+          next: rest.length > 10 ? next.href : null,
+        },
+      };
+    };
+  }
+
+  test.each([
+    ["newest first", (row: any) => -row.revision, 1],
+    ["by id", (row: any) => row.id, 1],
+    ["by id, late in the read", (row: any) => row.id, 3],
+  ])("a token for the moment of the response loses no write to a passed page (%s)", async (_, order, writesAfter) => {
+    const rows = range(1, 45).map((id) => ({ id, revision: id }));
+    let [revision, requests] = [45, 0];
+    const answer = feed(rows, order, () => String(revision));
+    const shop = await connect((request) => {
+      if (requests++ === writesAfter) rows[0] = { id: 1, revision: ++revision };
+      return answer(request);
+    }, FEED);
+    await shop.sync();
+    await shop.sync();
+    expect(shop.rows()).toMatchObject(rows);
+    expect((await shop.sync()).records).toEqual([]);
+  });
+
+  test("a token for the rows so far is taken from the last page, at the cost of one request ever", async () => {
+    const rows = range(1, 45).map((id) => ({ id, revision: id }));
+    const tokenOf = (data: any[]) => `${data.at(-1).revision}-${randomUUID()}`;
+    const shop = await connect(
+      feed(rows, (row) => row.revision, tokenOf),
+      FEED,
+    );
+    await shop.sync();
+    expect(shop.requests).toHaveLength(6);
+    rows.push(...range(46, 75).map((id) => ({ id, revision: id })));
+    expect(ids(await shop.sync())).toEqual(range(46, 75));
+    expect(shop.requests).toHaveLength(3);
+  });
+});
+
+describe("a feed that leaves out its list when nothing has changed", () => {
+  const FEED = {
+    path: "/orders?since={{cursor}}",
+    incremental: { type: "token", from: "revision" },
+    pagination: UNPAGED,
+  };
+
+  test("is idle, since it still lists its rows from the start", async () => {
+    const shop = await connect(
+      ({ query }) => ({ json: { revision: "7", data: query.since ? undefined : orders(3) } }),
+      FEED,
+    );
+    await shop.sync();
+    expect((await shop.sync()).records).toEqual([]);
+    await shop.sync();
+    expect(shop.requests).toHaveLength(1);
+  });
+
+  test("is failing if it does so from the start too", async () => {
+    let data: unknown = orders(3);
+    const shop = await connect(() => ({ json: { revision: "7", data } }), FEED);
+    await shop.sync();
+    data = undefined;
+    await shop.fails(/no list of rows at "data"/);
   });
 });

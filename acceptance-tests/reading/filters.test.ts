@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { connectPaged } from "../support/paged-api.ts";
 import { withFiles } from "../support/highwater.ts";
 import {
   ASCENDING,
@@ -282,15 +281,4 @@ describe("a filter that begins earlier than it is asked to", () => {
     await shop.sync();
     expect(ids(await shop.sync())).toEqual([]);
   });
-});
-
-test("next links that drop the filter repeat no row", async () => {
-  const rows = range(1, 90).map((id) => ({ id, updated_at: secondsAgo(900 - id * 10) }));
-  const after = (reply: any) => ({
-    ...reply,
-    json: { ...reply.json, next: reply.json.next?.replace(/since=[^&]*&/, "") },
-  });
-  const shop = await connectPaged(rows, "links that count rows", { order: newestFirst, after });
-  expect(ids(await shop.sync())).toEqual(range(1, 90));
-  expect((await shop.sync()).records).toEqual([]);
 });

@@ -21,3 +21,11 @@ export function withParameters(url: string, parameters: Parameter[]): string {
   const address = url.replace(/[?#].*/s, "");
   return parameters.length === 0 ? address : `${address}?${parameters.map(({ text }) => text).join("&")}`;
 }
+
+/** A link with those parameters of a request that it lacks, if both have the same address. */
+export function withParametersOf(request: string, link: string): string {
+  const own = parametersOf(link);
+  const lacking = parametersOf(request).filter(({ name }) => !own.some((other) => other.name === name));
+  const isSameList = withParameters(request, []) === withParameters(link, []);
+  return isSameList && lacking.length > 0 ? withParameters(link, [...lacking, ...own]) : link;
+}

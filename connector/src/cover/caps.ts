@@ -223,7 +223,7 @@ export async function refuseCap(reading: Reading): Promise<void> {
   const total = Math.min(last.total ?? 0, first?.total ?? Infinity, ending.at(-1)!.total || Infinity);
   // Under a wildcard, a total may count the rows where the offset counts their groups.
   if (reading.rowCount > rowCount && reading.rowCount >= total) return source.learn({ longestQuery: rowCount });
-  const isFiltered = lowerBound(source, query.range) !== undefined;
+  const isFiltered = (query.token ?? lowerBound(source, query.range)) !== undefined;
   const isFarShort = total - rowCount >= Math.max(1, Math.min(source.facts.pageSize, rowCount));
   if (isFarShort && first && (!isFiltered || source.facts.longestQuery === 0))
     await refuseSkippedFirstPage(query, first);

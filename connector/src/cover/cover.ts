@@ -12,6 +12,7 @@ import { testFilter } from "./filter.ts";
 import { fetchFirstPage } from "./future-end.ts";
 import { overlapsForHiddenRows, testForHiddenRows } from "./hidden-rows.ts";
 import { heededBound } from "./loose-filter.ts";
+import { refuseLossyLink } from "./lossy-links.ts";
 import { mayHaveMovedRows, readEndsAgain } from "./moved-rows.ts";
 import { prove } from "./prove.ts";
 import { Reading } from "./reading.ts";
@@ -131,6 +132,7 @@ class Covering {
     const { source } = query;
     const previous = stretch.last?.page;
     if (page.place.index === 0) reading.first = traceOf(page);
+    await refuseLossyLink(reading, page);
     reading.bound = await heededBound(query, page);
     const found = await repeatsInWalk(reading, page, this.#passed);
     reading.compare(page, found.hasChanged);

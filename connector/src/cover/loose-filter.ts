@@ -1,8 +1,6 @@
 // A server may send rows from below the bound that it was given. If it ignores the filter, or rounds the bound down to a
 // day, or reads it in an earlier zone, those rows are old. If it filters on another field, they have changed.
 import { DAY_MS } from "../config/duration.ts";
-import { parametersOf } from "../config/query.ts";
-import { spellsPosition } from "../pages/guess.ts";
 import { looksLast } from "../pages/page-size.ts";
 import type { Page } from "../pages/page.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
@@ -17,7 +15,7 @@ export const MOST_LOOSENESS_MS = DAY_MS + MOST_ZONE_OFFSET_MS;
 /** Parents are read side by side, and share the tests of their stream's filter. */
 const running = { ignored: new WeakMap<Source, Promise<boolean>>(), loose: new WeakMap<Source, Promise<boolean>>() };
 
-function hasRowBelow(page: Page | undefined, limit: Cursor): boolean {
+export function hasRowBelow(page: Page | undefined, limit: Cursor): boolean {
   return page !== undefined && !(page.lowest! >= limit) && page.cursors.some((cursor) => cursor! < limit);
 }
 
@@ -44,16 +42,6 @@ async function isLoose(query: Query, seen: Page, bound: Cursor): Promise<boolean
   return source.facts.roundsBoundDown;
 }
 
-/** A link that holds nothing but a position, and lacks the filter's parameter, leads into the whole list. */
-function linkDropsFilter({ source: { stream } }: Query, { place }: Page): boolean {
-  const own = parametersOf(stream.url);
-  const filter = own.find(({ value }) => /\{\{\s*cursor\s*\}\}/.test(value));
-  if (!filter || !place.via || stream.pagination.type === "token" || !spellsPosition(place)) return false;
-  return parametersOf(place.via.text).every(
-    ({ name, value }) => name !== filter.name && (/^\d{1,7}$/.test(value) || own.some((other) => other.name === name)),
-  );
-}
-
 function once(
   tests: WeakMap<Source, Promise<boolean>>,
   source: Source,
@@ -70,7 +58,6 @@ export async function heededBound(query: Query, page: Page): Promise<Cursor | un
   const loosest = plus(sent, -MOST_LOOSENESS_MS);
   const bound = source.facts.roundsBoundDown ? loosest : sent;
   if (!hasRowBelow(page, bound)) return bound;
-  if (linkDropsFilter(query, page)) return undefined;
   if (await once(running.ignored, source, () => ignoresFilter(query, page))) {
     source.learn({ filter: "ignored" });
     const remedy = 'Check the parameter\'s name in "path" or "body".';

@@ -69,6 +69,7 @@ export class Delivery {
         const last = event.isWalked && ledger.seen.table ? event.page.rows.at(-1) : undefined;
         sweep.count(partition, event, last && ledger.seen.keyOf(partition, last));
         yield* this.#deliver(track, event, options);
+        if (event.isWalked && !options.isLook) await noteToken(event.query, track, event.page, event.isCovered);
       } else if (event.kind === "expired") {
         yield* this.#dropToken(track);
       } else if (event.kind === "skipped") {
@@ -76,7 +77,6 @@ export class Delivery {
         ledger.positions.drop(partition);
       } else if (event.kind === "end") {
         sweep.add(partition, event, source.stream.incremental.type !== "id" && source.order !== "descending");
-
         if (!options.isLook) this.#complete(track, event);
       } else if (!options.isLook) {
         if (event.isCovered && this.#isInOrder) track.coverSoFar();
@@ -169,8 +169,6 @@ export class Delivery {
         total: source.stream.parent ? undefined : page.total,
       };
     }
-
-    if (isWalked) noteToken(query, track, page, batch.isCovered);
   }
 
   *#dropToken(track: Track): Generator<ReadEvent> {

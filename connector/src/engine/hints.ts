@@ -23,6 +23,7 @@ const LASTING_FACTS = [
   "pagesRows",
   "showsDates",
   "linksOn304",
+  "syncTokenMarksRows",
 ] as const;
 
 /** Tells a new source what earlier syncs have found out. */
@@ -67,6 +68,8 @@ function lastingFacts(source: Source, tracks: readonly Track[], saved: StreamSta
   );
   return {
     ...Object.fromEntries(known),
+    // A bookmark is a place in the list that the mended links lead through.
+    ...(facts.linksLoseQuery && tracks.some(({ isComplete }) => !isComplete) ? { linksLoseQuery: true } : {}),
     ...(facts.filter === "hiding" || (facts.filter === "sound" && keepsSoundFilter(source, tracks, saved))
       ? { filter: facts.filter }
       : {}),

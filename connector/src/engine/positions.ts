@@ -26,7 +26,7 @@ export class Track implements Part {
   forgottenThrough: Cursor | undefined;
   /** The token to start from, and the one that a checkpoint may save. */
   token: string | undefined;
-  /** The latest token, which counts only once the read is complete. Empty if rows have come without one. */
+  /** The token to go on from, which counts only once the read is complete. Empty if rows have come without one. */
   pendingToken: string | undefined;
   pagesWithRows = 0;
   rowCount = 0;

@@ -1,12 +1,41 @@
 // Follows the token of a `token` cursor through a read.
 import { streamError } from "../errors.ts";
-import type { Page } from "../pages/page.ts";
+import { tryPage } from "../pages/fetch.ts";
+import { FIRST, type Page } from "../pages/page.ts";
 import { requestAt } from "../pages/paginator.ts";
-import type { Query } from "../pages/query.ts";
+import { queryFor, type Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import type { Track } from "./positions.ts";
 
-export function noteToken(query: Query, track: Track, { syncToken, count, place }: Page, isCovered: boolean): void {
+/** Whether an answer holds most of a page's rows. Rows without a key may flicker, so their number will do. */
+function repeats({ identity }: Source, answer: Page, page: Page): boolean {
+  const nameIn = ({ rows, marks }: Page, at: number): string | number => identity.key(rows[at]!) ?? marks[at]!;
+  const known = new Set(answer.rows.map((_, at) => nameIn(answer, at)));
+  const shared = page.rows.filter((_, at) => known.has(nameIn(page, at))).length;
+  return (
+    shared > page.rows.length / 2 || (answer.count === page.count && !page.rows.some((row) => identity.hasKey(row)))
+  );
+}
+
+/**
+ * A token on every page may stand for the rows so far, or for the moment of the response. In the second case a later
+ * one passes over what was written to the pages before it, so the first must stay. Asking from it tells which it is.
+ */
+async function mayMoveOn(query: Query, held: string, page: Page): Promise<boolean> {
+  const { source } = query;
+  if (source.pagesBySyncToken || source.facts.syncTokenMarksRows) return true;
+  if (source.facts.syncTokenMarksTime) return false;
+  const answer = await tryPage(queryFor({ ...query, token: held }, query.range), FIRST, { isGuess: true });
+  const marksRows = !answer || repeats(source, answer, page);
+  source.learn({
+    syncTokenMarksRows: marksRows && answer !== undefined && page.count > 0 && !page.end,
+    syncTokenMarksTime: !marksRows,
+  });
+  return marksRows;
+}
+
+export async function noteToken(query: Query, track: Track, page: Page, isCovered: boolean): Promise<void> {
+  const { syncToken, count, place } = page;
   const { stream, sendsCursor, connection } = query.source;
   const { incremental } = stream;
   if (incremental.type !== "token") return;
@@ -19,9 +48,10 @@ export function noteToken(query: Query, track: Track, { syncToken, count, place 
     const problem = `"${incremental.from}" holds a token, not a link. Put {{cursor}} where the API wants it back.`;
     throw streamError("config_error", stream.name, problem);
   }
-  track.pendingToken = sendsCursor
-    ? syncToken
-    : connection.client.withoutCredentials(syncToken, requestAt(query, place).url);
+  const token = sendsCursor ? syncToken : connection.client.withoutCredentials(syncToken, requestAt(query, place).url);
+  const held = place.index > 0 && track.pendingToken !== query.token ? track.pendingToken : undefined;
+  if (held && held !== token && !(await mayMoveOn(query, held, page))) return;
+  track.pendingToken = token;
   if (isCovered && query.source.pagesBySyncToken) track.token = track.pendingToken;
 }
 

@@ -49,6 +49,11 @@ export interface ServerFacts extends Stages {
   readonly showsDates: boolean;
   /** A 304 carries the Link header that the page would have had. */
   readonly linksOn304: boolean;
+  /** Links leave out parameters of the first request, and lead into another list without them. */
+  readonly linksLoseQuery: boolean;
+  /** The sync token of a page stands for the rows so far. Or it stands for the moment of the response. */
+  readonly syncTokenMarksRows: boolean;
+  readonly syncTokenMarksTime: boolean;
   /** Page tokens repeat a value that `fields` drops or hashes. */
   readonly tokensHoldHiddenValues: boolean;
 }
@@ -75,6 +80,9 @@ export const NO_FACTS: ServerFacts = Object.freeze({
   growsAnywhere: false,
   showsDates: false,
   linksOn304: false,
+  linksLoseQuery: false,
+  syncTokenMarksRows: false,
+  syncTokenMarksTime: false,
   tokensHoldHiddenValues: false,
 });
 

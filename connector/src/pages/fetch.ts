@@ -10,7 +10,7 @@ import { conditionalHeaders, validatorOf } from "./conditional.ts";
 import { endingOf, nextIn } from "./ending.ts";
 import { countOf, headingsOf } from "./groups.ts";
 import { createJudge, type Judging } from "./judge.ts";
-import { hasRowsBehind, omitsByHabit, queriesWithRows } from "./omitted-list.ts";
+import { controlFor, hasRowsBehind, omitsByHabit, queriesWithRows } from "./omitted-list.ts";
 import { emptyPage, OmittedList, signatureOf, SkipParent, type Page, type PageMemo, type Place } from "./page.ts";
 import { requestAt } from "./paginator.ts";
 import type { Query } from "./query.ts";
@@ -193,12 +193,12 @@ async function send(query: Query, place: Place, options: FetchOptions): Promise<
 
 export async function fetchPage(query: Query, place: Place, options: FetchOptions = {}): Promise<Page> {
   const { source } = query;
-  const mayOmitByHabit = source.stream.parent !== undefined || queriesWithRows.has(source);
+  const mayOmitByHabit = source.stream.parent !== undefined || controlFor(query) !== undefined;
   try {
     return await send(query, place, { ...options, mayOmitByHabit });
   } catch (error) {
     // Until some parent has shown rows, nothing can be compared. The pass comes back to such a parent.
-    if (!(error instanceof OmittedList) || options.isOptional || !queriesWithRows.has(source)) throw error;
+    if (!(error instanceof OmittedList) || options.isOptional || !controlFor(query)) throw error;
   }
   if (source.facts.omitsEmptyList) {
     const hasNoneBehind = !(await hasRowsBehind(source, place, (at) => tryPage(query, at, { isGuess: true })));

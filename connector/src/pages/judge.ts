@@ -21,6 +21,12 @@ function errorsOf(view: ResponseView): ApiResponse {
   return errors === undefined ? view.response : { ...view.response, body: Buffer.from(`{"errors":${errors}}`) };
 }
 
+/** Some servers answer past the end with the token that they were asked with. */
+function leadsOn(source: Source, view: ResponseView, { via }: Place): boolean {
+  const next = nextIn(source, view);
+  return next !== undefined && next.text !== via?.text;
+}
+
 export interface Judging {
   /** A plain client would not send the request, so it is given up sooner. A missing list throws `OmittedList` at once. */
   isOptional?: boolean;
@@ -72,7 +78,7 @@ export function createJudge(
     const isWhole = view.scanned ? !(isAboutRows && fault.kind === "error") : view.response.body.length === 0;
     if (action && isWhole) return { kind: "accept", value: { view, action } };
     const isOmitted =
-      fault.kind === "no_rows" && (isDoubted || omitsList(stream, view.scanned!)) && !nextIn(source, view);
+      fault.kind === "no_rows" && (isDoubted || omitsList(stream, view.scanned!)) && !leadsOn(source, view, place);
     const isEnd = isOmitted && isAtEnd(source, view, place);
     if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isEnd });
     const isHabit = isOmitted && source.facts.omitsEmptyList;

@@ -12,6 +12,16 @@ import type { Source } from "./source.ts";
 /** For each source, the latest query that has given rows. */
 export const queriesWithRows = new WeakMap<Source, Query>();
 
+/** A query that should give rows if the server is well. Before any has, it is the one that the first sync made. */
+export function controlFor(query: Query): Query | undefined {
+  const { source, token, range } = query;
+  const start = source.scale?.start;
+  const isNarrowed = token !== undefined || (source.canSeek && range.to === undefined && range.from !== start);
+  return (
+    queriesWithRows.get(source) ?? (isNarrowed ? queryFor({ ...query, token: undefined }, { from: start }) : undefined)
+  );
+}
+
 /** For a response without a list: whether the list was bound to end there, or `undefined` if nothing says. */
 export function isAtEnd(source: Source, view: ResponseView, place: Place): boolean | undefined {
   const { more, done } = source.stream.pagination;
@@ -70,7 +80,7 @@ export async function omitsByHabit(
 ): Promise<boolean> {
   const { source, signal } = query;
   const { stream } = source;
-  const queryWithRows = queriesWithRows.get(source);
+  const queryWithRows = controlFor(query);
   if (!queryWithRows || source.facts.writesEmptyList) return false;
   // The server may be failing for this parent alone, which no other request would show.
   if (place.index === 0 && query.hasRowsAtStake?.()) return false;
@@ -84,7 +94,8 @@ export async function omitsByHabit(
   const beyond = source.canSeek ? await answerTo(queryFor(query, rangeBeyond(source, [])), FIRST) : undefined;
   const isChildless = stream.parent !== undefined && place.index === 0;
   const followsShortPage = place.index > 0 && !expectsRows(source, place, undefined);
-  const isPlausible = isCounting || isChildless || followsShortPage || beyond === "omitted";
+  const isIdleFeed = query.token !== undefined && place.index === 0;
+  const isPlausible = isCounting || isChildless || isIdleFeed || followsShortPage || beyond === "omitted";
   if (source.facts.writesEmptyList || !isPlausible) return false;
   const control = await answerTo(place.index > 0 ? query : queryWithRows, FIRST);
   if (typeof control !== "object" || control.count === 0) return false;

@@ -1,5 +1,6 @@
 // How a plain client pages: with the configured size, counting pages by one and offsets by the rows received, and taking
-// tokens and links exactly as they are given. It keeps no state.
+// tokens and links exactly as they are given, unless links are known to lose the query. It keeps no state.
+import { withParametersOf } from "../config/query.ts";
 import { renderRequest, withParameter } from "../config/request.ts";
 import type { Pagination } from "../config/settings.ts";
 import type { TemplateValue } from "../config/template.ts";
@@ -24,7 +25,7 @@ function positionOf(pagination: Pagination, { index, offset, via, overlaps }: Pl
   return { text: String(pagination.first + passed), unquoted: true };
 }
 
-export function requestAt({ source, values, token }: Query, place: Place): ApiRequest {
+export function requestAt({ source, values, token, mendsLinks }: Query, place: Place): ApiRequest {
   const { stream, sendsCursor } = source;
   const { pagination } = stream;
   const { sizeParam, size } = pagination;
@@ -37,7 +38,8 @@ export function requestAt({ source, values, token }: Query, place: Place): ApiRe
   const placed =
     "param" in pagination && position ? withParameter(base, pagination.in, pagination.param, position) : base;
   const sized = size && deltaLink === undefined ? withParameter(placed, pagination.in, sizeParam, size) : placed;
-  return followsLinks && position ? { ...sized, url: position.text } : sized;
+  if (!followsLinks || !position) return sized;
+  return { ...sized, url: mendsLinks ? withParametersOf(sized.url, position.text) : position.text };
 }
 
 /** The same request with another page size, if the stream asks for one. Only a test of the server sends it. */

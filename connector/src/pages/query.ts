@@ -36,6 +36,8 @@ export interface Scope {
 export interface Query extends Scope {
   readonly range: Range;
   readonly values: TemplateValues;
+  /** Links get the parameters back that they lack. It is fixed for a query, whose pages must all come from one list. */
+  readonly mendsLinks: boolean;
 }
 
 /** The lowest cursor that a query for the range asks for. */
@@ -75,5 +77,6 @@ function tokenValues({ source: { stream, sendsCursor }, token }: Scope): Templat
 export function queryFor(scope: Scope, range: Range): Query {
   const { source, parent } = scope;
   const now = nowValues(source.stream, source.clock.endMs);
-  return { ...scope, range, values: { ...now, ...parent, ...boundsOf(source, range), ...tokenValues(scope) } };
+  const values = { ...now, ...parent, ...boundsOf(source, range), ...tokenValues(scope) };
+  return { ...scope, range, values, mendsLinks: source.facts.linksLoseQuery };
 }

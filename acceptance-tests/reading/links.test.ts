@@ -1,0 +1,99 @@
+import { describe, expect, test } from "vitest";
+import { connectPaged } from "../support/paged-api.ts";
+import type { SeenRequest } from "../support/server.ts";
+import { byId, connect, ids, matching, newestFirst, orders, range, secondsAgo, warnings } from "../support/shop.ts";
+
+const LINKS = { type: "link", from: "next" };
+
+test("next links that drop the filter repeat no row", async () => {
+  const rows = range(1, 90).map((id) => ({ id, updated_at: secondsAgo(900 - id * 10) }));
+  const after = (reply: any) => ({
+    ...reply,
+    json: { ...reply.json, next: reply.json.next?.replace(/since=[^&]*&/, "") },
+  });
+  const shop = await connectPaged(rows, "links that count rows", { order: newestFirst, after });
+  expect(ids(await shop.sync())).toEqual(range(1, 90));
+  expect((await shop.sync()).records).toEqual([]);
+});
+
+/** As in Laravel, a link holds a page number or the last id, and nothing else of the request. */
+function bareLinks(rows: any[], by: "page" | "cursor") {
+  return ({ query, url }: SeenRequest) => {
+    const size = Number(query.per_page ?? 15);
+    const afterId = query.cursor ? JSON.parse(atob(query.cursor)).id : 0;
+    const listed = matching(rows, query)
+      .filter(({ id, shop }) => id > afterId && (!query.shop || shop === query.shop))
+      .toSorted(query.sort ? newestFirst : byId);
+    const page = Number(query.page ?? 1);
+    const data = listed.slice((page - 1) * size, page * size);
+    const position = by === "page" ? page + 1 : btoa(JSON.stringify({ id: data.at(-1)?.id }));
+    const next = `${url.origin}${url.pathname}?${by}=${encodeURIComponent(position)}`;
+    return { json: { data, next: page * size < listed.length ? next : null } };
+  };
+}
+
+describe("when links hold only a position", () => {
+  test.each([
+    ["page", range(81, 100)],
+    ["page", range(1, 20)],
+    ["page", range(1, 30)],
+    ["cursor", range(1, 20)],
+  ] as const)("a sync gets just the edited rows, under ?%s= (%#)", async (by, edited) => {
+    const rows = orders(100);
+    const shop = await connect(bareLinks(rows, by), { pagination: LINKS });
+    await shop.sync();
+    for (const id of [...edited, 100]) rows[id - 1].updated_at = secondsAgo(10);
+    const run = await shop.sync();
+    expect(ids(run)).toEqual([...new Set([...edited, 100])]);
+    expect(warnings(run)).toBe("");
+    expect((await shop.sync()).records).toEqual([]);
+  });
+
+  test.each(["per_page=40", "per_page=10", "sort=newest"])(
+    "every row comes once although they lack %s",
+    async (query) => {
+      const shop = await connect(bareLinks(orders(100), "page"), { path: `/orders?${query}`, pagination: LINKS });
+      expect(ids(await shop.sync())).toEqual(range(1, 100));
+    },
+  );
+
+  test("no parent gets the children of another", async () => {
+    const rows = orders(120).map((row) => ({ ...row, shop: "abc"[row.id % 3] }));
+    const parent = { values: ["a", "b", "c"] };
+    const shop = await connect(bareLinks(rows, "page"), {
+      path: "/orders?shop={{parent.id}}",
+      parent,
+      pagination: LINKS,
+    });
+    const run = await shop.sync();
+    expect(ids(run)).toEqual(range(1, 120));
+    expect(run.records.filter((row) => row.shop !== row._parent_id)).toEqual([]);
+  });
+
+  test("a quota does not make the read start over", async () => {
+    const answer = bareLinks(orders(900), "page");
+    const shop = await connect(
+      (request) =>
+        shop.server.requests.length > 16 ? { status: 429, headers: { "retry-after": "3600" } } : answer(request),
+      { path: "/orders?sort=newest&per_page=30", pagination: LINKS },
+      { limits: { max_wait: "1s" } },
+    );
+    for (let runs = 1; (await shop.attempt()).code !== 0; runs++) expect(runs).toBeLessThan(10);
+    expect(shop.ids()).toEqual(range(1, 900));
+  });
+
+  test.each([
+    ["refuses them", () => ({ status: 400, json: { error: "A link takes no other parameters." } })],
+    ["answers them with no rows", () => ({ json: { data: [], next: null } })],
+    ["starts over", (request: SeenRequest) => bareLinks(orders(100), "page")({ ...request, query: {} })],
+  ])("they are followed as given if the server, sent the other parameters too, %s", async (_, answerMixture) => {
+    const answer = bareLinks(orders(100), "page");
+    const isMixture = ({ query }: SeenRequest) => query.page !== undefined && query.view !== undefined;
+    const shop = await connect((request) => (isMixture(request) ? answerMixture : answer)(request), {
+      path: "/orders?view=full",
+      pagination: LINKS,
+    });
+    expect(ids(await shop.sync())).toEqual(range(1, 100));
+    expect(shop.requests.filter(isMixture)).toHaveLength(1);
+  });
+});
