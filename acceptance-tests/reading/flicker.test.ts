@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { connectPaged, EXACT } from "../support/paged-api.ts";
 import { requestBudget } from "../support/plain-client.ts";
 import {
+  at,
   connect,
   EVERY_SYNC,
   ids,
@@ -194,4 +195,25 @@ test("a field that flickers inside an object which is keyed by ids is named with
   const shop = await connectPaged(orders(25), "page numbers", { render }, { deletes: EVERY_SYNC });
   const said = warnings(await shop.sync()) + warnings(await shop.sync());
   expect(said).toContain('Add {"name": "files.*.url", "action": "ignore_changes"} to');
+});
+
+test("a field that flickers fails no snapshot of a list that keeps growing at its end", async () => {
+  const rows = orders(1270);
+  const before = () => void rows.push({ id: rows.length + 1, updated_at: at(0) });
+  const render = (row: any) => ({ ...row, url: crypto.randomUUID() });
+  const shop = await connectPaged(rows, "offsets", { before, render, size: 100, total: EXACT }, SNAPSHOT);
+  const run = await shop.sync();
+  expect(ids(run).slice(0, 1270)).toEqual(range(1, 1270));
+  expect(warnings(run)).toContain('"url"');
+});
+
+test("one edit of a whole page of rows without a time is not named as flicker", async () => {
+  const rows = range(1, 55).map((id) => ({ id, status: "open" }));
+  const before = (number: number) => {
+    if (number === 2) for (const row of rows.slice(0, 10)) row.status = "paid";
+  };
+  const shop = await connectPaged(rows, "page numbers", { before, total: EXACT }, SNAPSHOT);
+  expect(warnings(await shop.sync())).toBe("");
+  await shop.sync();
+  expect(shop.rows()).toMatchObject(rows);
 });

@@ -360,17 +360,30 @@ test.each([
 describe("a list that is sorted by update, under an id cursor", () => {
   const BY_ID = { ...UNFILTERED, incremental: { type: "id", field: "id", lookback: 5 } };
 
-  test("loses no row that an edit moves to the front", async () => {
+  test.each(["unknown", "descending"])("loses no row that an edit moves to the front (order: %s)", async (order) => {
     const rows = orders(100);
     const before = (number: number) => {
       if (number === 4) rows[19].updated_at = secondsAgo(0);
     };
-    const shop = await connectPaged(rows, "offsets", { before, order: newestFirst }, BY_ID, {
+    const stream = { ...BY_ID, incremental: { ...BY_ID.incremental, order } };
+    const shop = await connectPaged(rows, "offsets", { before, order: newestFirst }, stream, {
       limits: { concurrency: 1 },
     });
     await shop.sync();
     await shop.sync();
     expect(shop.ids()).toEqual(range(1, 100));
+  });
+
+  test("loses no row that slips back when an edit moves another within the list", async () => {
+    const rows = orders(100);
+    const before = (_: number, { query }: SeenRequest) => {
+      if (query.page === "4") rows[24].updated_at = at(45.5 * 3600);
+    };
+    const shop = await connectPaged(rows, "page numbers", { before, order: oldestFirst, total: EXACT }, BY_ID, {
+      limits: { concurrency: 1 },
+    });
+    await shop.sync();
+    expect([...new Set(shop.ids())]).toEqual(range(1, 100));
   });
 
   test("loses no row that a second edit moves while the front is read again", async () => {

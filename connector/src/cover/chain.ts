@@ -144,7 +144,10 @@ export class Chain {
       if (!earlier || earlier.link === link) continue;
       const isUnchanged = earlier.hash === hash || earlier.hash === undefined || hash === undefined;
       // Where an edit does not change a row's mark, it may still have moved the row. Its bytes tell, or else its place.
-      const isInLine = neighbour?.link === earlier.link && neighbour.index === earlier.index - 1;
+      const isInLine =
+        neighbour?.link === earlier.link
+          ? neighbour.index === earlier.index - 1
+          : neighbour?.isLast && earlier.index === 0;
       const isInPlace = isInLine || (index === 0 && earlier.isLast) || (isLast && earlier.index === 0);
       if (!isUnchanged && !isTimed && !(facts.flickers && isInPlace)) continue;
       this.#join(link, earlier.link);

@@ -95,12 +95,17 @@ export function warnOfTemporaryLinks({ query, page }: Rows, index: number, count
 /** Costs no request. An edit moves a time cursor, so a row that differs under an old one flickers, as does a whole page. */
 export function noticeFlicker(query: Query, earlier: Page, page: Page): void {
   const { isTimed, identity, settledMs, facts } = query.source;
-  const pairs = changedRows(query, earlier, page);
-  const isOld = ([row]: [Row, Row]): boolean => isTimed && Number(identity.cursor(row)) < settledMs;
+  const pairs = isTimed ? changedRows(query, earlier, page) : [];
+  const isOld = ([row]: [Row, Row]): boolean => Number(identity.cursor(row)) < settledMs;
   const telling = facts.flickers && pairs.length === page.count ? pairs : pairs.filter(isOld);
-  const locations = locationsIn(telling);
-  // A bulk edit changes a whole page too, and with it the rows' own time of writing.
-  if (telling.length > 0 && (isTimed || !locations.some(isWriteTime))) report(query, telling, locations);
+  if (telling.length > 0) report(query, telling, locationsIn(telling));
+}
+
+/** Under any other cursor, a bulk edit changes a whole page too. So no field is named unless it changes again. */
+export async function confirmFlicker(query: Query, page: Page | undefined): Promise<void> {
+  const { facts, flickering, stream, requestsLeft } = query.source;
+  const isUnnamed = facts.flickers && flickering.size === 0 && stream.incremental.type !== "none";
+  if (page && isUnnamed && requestsLeft > 2) await lookForFlicker(query, page);
 }
 
 /**

@@ -11,8 +11,9 @@ const MOST_PAGES_INWARDS = 16;
 /** A row that is still missed has been edited during each of them. */
 const MOST_ROUNDS = 3;
 
+/** Until an old row is edited, such a list seems to descend by id, and may be declared so. */
 export function mayHaveMovedRows({ query: { source }, plan, isStill, stretch }: Reading): boolean {
-  const isById = source.scale?.settings.type === "id" && source.identity.isKeyed && source.order === "unknown";
+  const isById = source.scale?.settings.type === "id" && source.identity.isKeyed && source.order !== "ascending";
   return isById && !isStill && plan.owesProof !== undefined && !plan.isLook && !stretch.isScroll;
 }
 

@@ -21,8 +21,8 @@ export interface Repeats {
   readonly isScrambled?: boolean;
   /** The page itself lists one row twice, side by side or not. */
   readonly twins?: "together" | "apart";
-  /** A key has come with a second cursor, so its row was edited. */
-  readonly hasRedated?: boolean;
+  /** A key has come on a second page with other content, so an edit may have moved its row. */
+  readonly hasMovedRow?: boolean;
   /** A key and cursor have come with other bytes. */
   readonly hasChanged?: boolean;
 }
@@ -105,7 +105,7 @@ export async function repeatsInWalk(
 
   const before = rowsByMark(isDoubtful ? latestPage : undefined);
   const indexes = new Set<number>();
-  const found = { hasChanged: likeness.includes(CHANGED), hasRedated: false, twins: undefined as Repeats["twins"] };
+  const found = { hasChanged: likeness.includes(CHANGED), hasMovedRow: false, twins: undefined as Repeats["twins"] };
   likeness.forEach((like, index) => {
     const isTwin = twinOf(index) < index;
     // Two different rows with one key are told apart on any page, unless their bytes say nothing.
@@ -121,7 +121,7 @@ export async function repeatsInWalk(
       indexes.add(index);
     else if (like >= REDATED) {
       const isEdit = like === REDATED && !isTwin;
-      found.hasRedated ||= isEdit;
+      found.hasMovedRow ||= !isTwin;
       if (!isEdit || !(source.isTimed && source.clock.mayBeNew(page.cursors[index], page.answeredMs)))
         warnOfSharedKey(query, page, index);
     }

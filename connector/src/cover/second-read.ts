@@ -111,9 +111,11 @@ export async function* secondRead(reading: Reading, chain: Chain, mindsTies: boo
     for await (const page of walkAgain(reading, from, lastIndex, mindsTies)) {
       if (await isUnprovable(reading, page)) return false;
       isApproaching &&= !chain.knows(page);
+      // The page may show that rows flicker, which the chain must know to join it.
+      const rows = reading.rowsReadAgain(page);
       const isReached = chain.reaches(chain.add(page, joins));
       joins = leadsOnByKey(source, page) ? "previous" : undefined;
-      yield reading.rowsReadAgain(page);
+      yield rows;
       if (mindsTies && (chain.isShuffled || chain.repeatsAlike)) return false;
       const owesPages = hasRepeats && page.place.index < lastIndex;
       const ahead = isReached && !owesPages ? chain.takeFurthest(page.place.index + 2) : undefined;

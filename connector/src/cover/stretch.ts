@@ -118,7 +118,7 @@ export class Stretch {
     const previous = this.last?.page;
     const { pagination } = this.#source.stream;
     const { echo, strays, twins } = repeats;
-    const showsWrite = repeats.hasRedated === true || this.#showsWrite(page, previous);
+    const showsWrite = repeats.hasMovedRow === true || this.#showsWrite(page, previous);
     this.hasMoved ||= showsWrite || (previous !== undefined && !repeats.indexes && showsGap(previous, page));
     this.hasSeenWrite ||= showsWrite;
 
