@@ -178,6 +178,23 @@ test("a filter inside a query language becomes the cursor", async () => {
   expect(decodeURIComponent(stream.path)).toBe("/orders?q=kind = 'a' and updated_at > '{{cursor}}'");
 });
 
+describe("a since without which the server lists nothing", () => {
+  const filter: Shape["filter"] = ["since", (it, text) => it.updatedMs >= Date.parse(text)];
+  const listed = shaped({ ...PAGED, filter, reply: ({ rows }) => ({ json: { found: { orders: rows } } }) });
+  const long = "?since=2020-01-01T00:00:00Z";
+
+  test.for<[string, object, string, string[]]>([
+    ["an empty list", { found: { orders: [] } }, long, []],
+    ["no list", { page: { number: 0 } }, long, []],
+    ["no list at --records", { page: { number: 0 } }, long, ["--records", "found.orders"]],
+    ["as few rows as the pasted time", { found: { orders: [] } }, `?since=${iso(Date.now() + DAY_MS)}`, []],
+  ])("but gives %s, becomes the cursor with a start", async ([, json, query, flags]) => {
+    const answer: Answer = (request, table) => (request.query.since ? listed(request, table) : { json });
+    const { stream } = await keepsUp(answer, { query, flags });
+    expect(stream).toMatchObject({ path: "/orders?since={{cursor}}", incremental: { start: expect.any(String) } });
+  });
+});
+
 test("a query that stops at 100 rows, in pages and with no total, is read on by its filter", async () => {
   const answer: Answer = ({ query: { page = "1", updated_since: since = iso(0) } }, table) => {
     const matching = table.live

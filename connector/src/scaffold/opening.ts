@@ -8,7 +8,7 @@ import { Endpoint, NONSENSE, type Address } from "./endpoint.ts";
 import { unsteadyLocations } from "./flicker.ts";
 import { pageableVersions, variablesOf } from "./graphql.ts";
 import { camelCase, leafOf, OFFSET_PARAMS, PAGE_PARAMS, PAGING_PARAMS, SIZE_PARAMS } from "./names.ts";
-import { readPage } from "./page.ts";
+import { readPage, type Page } from "./page.ts";
 import type { Prober } from "./prober.ts";
 import type { Query } from "./query.ts";
 import { chooseRecords, ROOT } from "./records.ts";
@@ -22,6 +22,12 @@ export interface Opening {
   finding: Finding;
   /** The pasted parameters that were dropped or lowered, so that the list is read from its start. */
   rewound: string[];
+}
+
+interface FirstPage {
+  first: Page;
+  finding: Finding;
+  records: string | undefined;
 }
 
 /** By name, the values to try for a parameter, lowest first. `undefined` drops it. */
@@ -51,22 +57,7 @@ function lowestValues(query: Query, name: string, value: string, bounds: Bound[]
   return standsAlone ? [undefined, lowered] : [lowered];
 }
 
-async function rewind(prober: Prober, pasted: Query, rewinding: Rewinding): Promise<Query> {
-  const lowest = pasted.with(Object.fromEntries(rewinding.map(([name, [value]]) => [name, value])));
-  if (rewinding.length === 0 || (await prober.accepts(lowest))) return lowest;
-  let query = pasted;
-  await prober.insist(query);
-  for (const [name, values] of rewinding) {
-    for (const attempt of values.map((value) => query.with({ [name]: value }))) {
-      if (!(await prober.accepts(attempt))) continue;
-      query = attempt;
-      break;
-    }
-  }
-  return query;
-}
-
-async function open(prober: Prober, address: Address): Promise<Omit<Opening, "rewound">> {
+async function readFirst(prober: Prober, address: Address): Promise<FirstPage> {
   const { query } = address;
   const raw = await prober.insist(query);
   if (prober.format === "json") await prober.readAs(formatOfResponse(raw));
@@ -75,15 +66,54 @@ async function open(prober: Prober, address: Address): Promise<Omit<Opening, "re
   // Only `records` tells a list of one element from a lone element.
   if (prober.format === "xml") await prober.readAs("xml", records);
   const first = readPage(await prober.ask(query), records);
-  if (first.refused) {
-    throw new OptionError("--records", `The response has no list or object at "${finding.value}". Correct --records.`);
-  }
   if (first.status === CREATED && !first.isList) {
     const problem =
       "The server answers 201 Created and no list, so the request has made something, and is not repeated.";
     throw new OptionError("--body", `${problem} Give the URL and --body of a search.`);
   }
+  return { first, finding, records };
+}
+
+async function open(prober: Prober, address: Address): Promise<Omit<Opening, "rewound">> {
+  const { first, finding, records } = await readFirst(prober, address);
+  if (first.refused) {
+    throw new OptionError("--records", `The response has no list or object at "${finding.value}". Correct --records.`);
+  }
   return { endpoint: new Endpoint(prober, { ...address, records }, first), finding };
+}
+
+/** Gives each parameter in turn the lowest value that works. */
+async function lowerEach(
+  pasted: Query,
+  rewinding: Rewinding,
+  works: (query: Query) => Promise<boolean>,
+): Promise<Query> {
+  let query = pasted;
+  for (const [name, values] of rewinding) {
+    for (const attempt of values.map((value) => query.with({ [name]: value }))) {
+      if (!(await works(attempt))) continue;
+      query = attempt;
+      break;
+    }
+  }
+  return query;
+}
+
+async function rewind(prober: Prober, address: Address, rewinding: Rewinding): Promise<Query> {
+  const { query: pasted } = address;
+  async function listsRows(query: Query): Promise<boolean> {
+    if (!(await prober.accepts(query))) return false;
+    const { first } = await readFirst(prober, { ...address, query });
+    return first.isList && first.rows.length > 0;
+  }
+  const lowest = pasted.with(Object.fromEntries(rewinding.map(([name, [value]]) => [name, value])));
+  if (rewinding.length === 0 || (await listsRows(lowest))) return lowest;
+  const isAccepted = await prober.accepts(lowest);
+  if (!isAccepted) await prober.insist(pasted);
+  // A server that needs a parameter may answer its absence with no rows rather than with an error.
+  const lowered = await lowerEach(pasted, rewinding, listsRows);
+  if (await listsRows(lowered)) return lowered;
+  return isAccepted ? lowest : lowerEach(pasted, rewinding, (query) => prober.accepts(query));
 }
 
 /** A number under a name that we do not know is a position if the list starts at 0 or 1 and moves on from there. */
@@ -135,12 +165,12 @@ export async function openEndpoint(prober: Prober, given: Address): Promise<Open
   const asked = given.query.isGraphQl ? await pageableGraphQl(prober, given) : given.query;
   const { query: pasted, end } = await raiseEnd(prober, asked);
   const declared = [...given.declared, ...(pasted.isGraphQl ? variablesOf(pasted.get("query") ?? "") : [])];
-  const address = { ...given, end, declared, bounds: boundsIn(pasted) };
+  const address = { ...given, query: pasted, end, declared, bounds: boundsIn(pasted) };
   const positions = pasted.entries.flatMap(([name, value]): Rewinding => {
     const values = lowestValues(pasted, name, value, address.bounds);
     return values ? [[name, values]] : [];
   });
-  let opened = await open(prober, { ...address, query: await rewind(prober, pasted, positions) });
+  let opened = await open(prober, { ...address, query: await rewind(prober, address, positions) });
   const numbers = pasted.entries.filter(
     ([name, text]) =>
       /^\d+$/.test(text) && ![...positions.flat(), ...address.bounds.map((it) => it.name)].includes(name),
@@ -153,7 +183,7 @@ export async function openEndpoint(prober: Prober, given: Address): Promise<Open
   const isFilter = (name: string): boolean => opened.endpoint.hasField(name) && !UPDATE_WORD.test(snakeCase(name));
   const rewinding = [...positions.filter(([name]) => !isFilter(name)), ...counters];
   if (rewinding.join() !== positions.join())
-    opened = await open(prober, { ...address, query: await rewind(prober, pasted, rewinding) });
+    opened = await open(prober, { ...address, query: await rewind(prober, address, rewinding) });
   const { endpoint } = opened;
   if (endpoint.first.isList && endpoint.first.rows.length > 0) await learnHowItTakesParams(endpoint, pasted);
   endpoint.numbered.push(...[...counters, ...numbers].map(([name]) => name));
