@@ -266,6 +266,21 @@ test("no sort is added under a token that may hide an offset", async () => {
   expect((await start(shaped(shape))).result.stream.path).toBe("/orders?updated_since={{cursor}}");
 });
 
+test.for([
+  [15, 10],
+  [230, 10],
+  [1300, 1000],
+])("a server that merges page with page[number] has %d rows read in pages of %d", async ([rowCount, usualSize]) => {
+  const merges = ({ query }: SeenRequest): boolean =>
+    Object.keys(query).some((name) => name.includes("[") && name.split("[")[0]! in query);
+  const answer: Answer = (request, table) =>
+    answerAs({ paging: ["page", "page"], usualSize }, merges(request) ? { ...request, query: {} } : request, table);
+  const { table, server, result, sync } = await start(answer, { table: new Table(rowCount) });
+  expect(result.stream.pagination).toMatchObject({ type: "page", param: "page" });
+  expect(server.requests.filter(merges)).toEqual([]);
+  expect(await sync()).toEqual(titles(table.live));
+});
+
 describe("rows with no update time", () => {
   const byId = shaped({ ...PAGED, row: undated, filter: ["since_id", (it, id) => it.n > Number(id)] });
 

@@ -4,7 +4,7 @@ import type { Cursor, Scale } from "../progress/cursor.ts";
 import { formatOf } from "./bounds.ts";
 import { isLong, LARGEST_PAGE } from "./bulk.ts";
 import { CURSOR, likelyGuesses, usualGuesses, type Guess } from "./filter-guesses.ts";
-import { ranked } from "./names.ts";
+import { leafOf, ranked } from "./names.ts";
 import type { SampleRow } from "./page.ts";
 import { isCounter } from "./paginators.ts";
 import { Query, textOf, type Params } from "./query.ts";
@@ -162,7 +162,9 @@ export async function findFilter(subject: Subject, taken: (string | undefined)[]
   if (oldestFirst === undefined || sample.rows.some((row) => cursor.valueOf(row) === undefined)) return undefined;
   const mayBeCapped = !route.paginator && mayBePaged(endpoint);
   // A name that does not mention updates may act on another field, and would blur the answer to those that do.
-  const isLongShot = ({ words }: Guess): boolean => cursor.moves && words !== "since" && !UPDATE_WORD.test(words);
+  // The field's bare name cannot share a request with `field[gte]`, so it goes with those.
+  const isLongShot = ({ name, words }: Guess): boolean =>
+    name === leafOf(cursor.field) || (cursor.moves && words !== "since" && !UPDATE_WORD.test(words));
   const isCostly = comesWhole(subject) && (!mayBeCapped || sample.rows.length > LARGEST_PAGE);
   const likely = likelyGuesses(endpoint, cursor).filter(({ name }) => !taken.includes(name));
   let usual = usualGuesses(endpoint, cursor).filter((it) => !taken.includes(it.name) && !(isCostly && isLongShot(it)));

@@ -32,12 +32,18 @@ interface Search<Guess, Found> {
   confirm(guess: Guess): Promise<Found | undefined>;
 }
 
-/** Guesses that set the same parameter cannot share a request. */
+/** Many servers parse `page` and `page[number]` into one value, and then heed neither. */
+function nests(a: string, b: string): boolean {
+  return a.startsWith(`${b}[`) || b.startsWith(`${a}[`);
+}
+
+/** Guesses that set the same parameter, or one and a part of it, cannot share a request. */
 export function packed<Guess>(guesses: readonly Guess[], namesOf: (guess: Guess) => string[]): Guess[][] {
   const groups: Guess[][] = [];
   for (const guess of guesses) {
     const names = namesOf(guess);
-    const free = groups.find((group) => !group.flatMap(namesOf).some((name) => names.includes(name)));
+    const clashes = (other: string): boolean => names.some((name) => name === other || nests(name, other));
+    const free = groups.find((group) => !group.flatMap(namesOf).some(clashes));
     if (free) free.push(guess);
     else groups.push([guess]);
   }
@@ -55,7 +61,9 @@ export async function search<Guess, Found>(endpoint: Endpoint, hunt: Search<Gues
   const isHinted = (guess: Guess): boolean => namesOf(guess).every((name) => hints.has(name));
   const isLikely = (guess: Guess): boolean =>
     hunt.isLikely?.(guess) ?? namesOf(guess).every((name) => endpoint.convention?.paging?.includes(name));
-  const guesses = ranked(hunt.guesses, (guess) => (isLikely(guess) ? 2 : Number(isHinted(guess))));
+  const fitsBase = (guess: Guess): boolean =>
+    !namesOf(guess).some((name) => Object.keys(hunt.base).some((other) => nests(name, other)));
+  const guesses = ranked(hunt.guesses.filter(fitsBase), (guess) => (isLikely(guess) ? 2 : Number(isHinted(guess))));
 
   if (endpoint.isStrict) {
     for (let wave = 1; guesses.length > 0 && prober.remaining > floor; wave = Math.min(wave + 1, SIDE_BY_SIDE)) {
