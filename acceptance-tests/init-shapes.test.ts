@@ -281,6 +281,30 @@ test.for([
   expect(await sync()).toEqual(titles(table.live));
 });
 
+test.for([
+  { from: "LastFileName", param: "lastFileName", prefix: "a ", rowCount: 430, more: "ShouldDisplayLoadMore" },
+  { from: "Weiter", param: "weiter", prefix: "entry-", rowCount: 80 },
+])(
+  "a token in $from goes back as $param, and a null list is no failure",
+  async ({ from, param, prefix, rowCount, more }) => {
+    const nameOf = (it: Entry): string => prefix + String(it.n).padStart(3, "0");
+    const answer: Answer = ({ query: { [param]: last = "", limit = "20" } }, table) => {
+      const rest = table.live.filter((it) => nameOf(it) > last);
+      const page = rest.slice(0, Math.min(50, Number(limit)));
+      const flag = more && { [more]: rest.length > page.length };
+      return {
+        json: {
+          Entries: page.length > 0 ? page.map(plainRow) : null,
+          [from]: page.map(nameOf).at(-1) ?? last,
+          ...flag,
+        },
+      };
+    };
+    const { stream } = await keepsUp(answer, { table: new Table(rowCount) });
+    expect(stream.pagination).toMatchObject({ type: "token", from, param });
+  },
+);
+
 describe("rows with no update time", () => {
   const byId = shaped({ ...PAGED, row: undated, filter: ["since_id", (it, id) => it.n > Number(id)] });
 

@@ -95,7 +95,9 @@ export async function findToken(endpoint: Endpoint, start: Start, allowance: num
     }
   }
   for (const from of loneWordsOf(start.page).slice(0, 3)) {
-    const param = await findParamFor(endpoint, start, start.page.values.get(from)!, [leafOf(from)], 1);
+    // Go and .NET capitalise the fields of a response, but seldom a parameter.
+    const names = [leafOf(from), leafOf(from).replace(/^[A-Z]/, (letter) => letter.toLowerCase())];
+    const param = await findParamFor(endpoint, start, start.page.values.get(from)!, names, names.length);
     if (param) return { type: "token", from, param };
   }
   return undefined;

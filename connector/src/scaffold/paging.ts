@@ -87,7 +87,7 @@ function nullRule({ address }: Endpoint): Paging["rules"] {
 
 /** Some servers answer a page past the last with an error, which must then be read as the end. */
 async function endRule(endpoint: Endpoint, route: Route, sample: Sample): Promise<Paging["rules"]> {
-  if (!isCounter(route.paginator)) return undefined;
+  if (!isCounter(route.paginator)) return sample.pages.at(-1)?.isNull ? nullRule(endpoint) : undefined;
   const size = sizeFor(route, sample);
   const sawEnd = sample.overrun ?? sample.pages.find((page) => page.rows.length === 0);
   const past = sample.isWhole ? sample.rows.length + size : FAR_PAGE * size;
