@@ -191,6 +191,15 @@ describe("init fails clearly and writes nothing", () => {
 
 const numbered = (count: number) => Array.from({ length: count }, (_, at) => ({ id: at + 1, title: `Row ${at + 1}` }));
 
+test("a server that sends JSON only to one exact Accept is read with the header that init names", async () => {
+  const { init, url, text } = await start(({ headers }) =>
+    headers.accept === "application/json" ? { json: numbered(7) } : { body: "<!doctype html><p>Files" },
+  );
+  expect((await init([url])).stderr).toContain('--header "Accept: application/json"');
+  await init([url, "--header", "Accept: application/json"]);
+  expect((await read(text())).records).toHaveLength(7);
+});
+
 test("--replace writes a stream anew, and leaves the others", async () => {
   const { init, url, text } = await start();
   await init([url]);

@@ -14,7 +14,8 @@ export function formatOfResponse({ body, headers }: ApiResponse): Format {
   const contentType = headers["content-type"] ?? "";
   const likely = /ndjson|jsonl/i.test(contentType) ? "jsonl" : (likelyFormat(body, contentType) ?? "json");
   if (likely !== "html") return likely;
-  throw new ConnectorError("config_error", "The URL answers with HTML. Give the URL of an API's list.");
+  const remedy = `Give the URL of an API's list. If this is one, try --header "Accept: application/json".`;
+  throw new ConnectorError("config_error", `The URL answers with HTML. ${remedy}`);
 }
 
 export async function jsonDecoder(stream: Stream): Promise<JsonDecoder> {
