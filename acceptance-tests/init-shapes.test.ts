@@ -305,6 +305,25 @@ test.for([
   },
 );
 
+test.for([
+  ["hitsPerPage", { size_param: "hitsPerPage" }],
+  ["menge", {}],
+] as const)(
+  "a limit that is ignored beside a page number gives way, where %s sets the size",
+  async ([sizeParam, sizing]) => {
+    const answer: Answer = (request, table) => {
+      const isNumbered = "page" in request.query;
+      const shape: Shape = isNumbered ? { ...PAGED, sizeParam } : { paging: ["offset", "offset"], sizeParam: "limit" };
+      const stranger = Object.keys(request.query).find((name) => !["page", "limit", "hitsPerPage"].includes(name));
+      if (stranger) return { status: 400, json: { error: `Unknown ${stranger}: expected limit, page or hitsPerPage` } };
+      return answerAs(shape, request, table);
+    };
+    const { stream } = await keepsUp(answer, { table: new Table(230) });
+    expect(stream.pagination).toMatchObject({ type: "page", ...sizing });
+    expect(stream.pagination.size_param).not.toBe("limit");
+  },
+);
+
 describe("rows with no update time", () => {
   const byId = shaped({ ...PAGED, row: undated, filter: ["since_id", (it, id) => it.n > Number(id)] });
 

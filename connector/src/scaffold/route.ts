@@ -98,7 +98,9 @@ export async function findRoute(endpoint: Endpoint, key: string | undefined): Pr
   if (!isCounter(paginator)) return sized(endpoint, paginator, start, {});
 
   const base = { [paginator.param]: String(paginator.first) };
-  // Some servers heed a size only beside a page number.
-  const late = start.sizeParam !== undefined || endpoint.isStrict ? undefined : await findSizeParam(endpoint, 6, base);
-  return sized(endpoint, paginator, late ?? start, base);
+  // Some servers heed a size only beside a page number, and some then go by another name for it.
+  const isIgnored =
+    start !== plain && (await endpoint.get({ ...start.params, ...base })).rows.length > start.page.rows.length;
+  const asksAgain = isIgnored || (start === plain && !endpoint.isStrict);
+  return sized(endpoint, paginator, asksAgain ? ((await findSizeParam(endpoint, 6, base)) ?? plain) : start, base);
 }
