@@ -248,6 +248,16 @@ test("a list that ends at 100 rows, with no way to ask for more, is pointed out"
   expect(result.unknowns.join()).toContain("stops a query at 100 rows");
 });
 
+test.for([
+  [1000, true],
+  [900, false],
+] as const)("a total of %d rows is pointed out as a likely cap: %s", async ([rowCount, isDoubted]) => {
+  const answer = shaped({ ...PAGED, reply: ({ rows, total }) => ({ json: { rows, total } }) });
+  const { result } = await start(answer, { table: new Table(rowCount) });
+  expect(result.stream.pagination.total).toBe("total");
+  expect(result.unknowns.join().includes(`stops a query at ${rowCount} rows`)).toBe(isDoubted);
+});
+
 test.for([0, 3_600_000])("rows of one bulk import show a filter too, unless it is off by %d ms", async (skewMs) => {
   const filter: Shape["filter"] = ["updated_since", (it, text) => it.updatedMs >= Date.parse(text) + skewMs];
   const { stream } = await keepsUp(shaped({ ...PAGED, filter }), {

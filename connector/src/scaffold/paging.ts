@@ -38,6 +38,8 @@ export interface Paging {
 
 /** Past the end of most lists, and not so far that a server refuses the number. */
 const FAR_PAGE = 5000;
+/** Search engines stop a query at these, and count no further in their total. */
+const SEARCH_CAPS = [1000, 10_000];
 
 /** The size to write: the server's cap if one showed, and otherwise no more than was seen to work. */
 function sizeFor({ sizeParam, params }: Route, { pages, rows }: Sample): number {
@@ -179,7 +181,9 @@ export async function describePaging(listing: Listing): Promise<Paging> {
   ];
   const value = described(paginator) + (size ? `, ${size} rows a page` : "");
   report.findings.push(findingOf("pagination", value, why.filter(Boolean).join(" ")));
-  const doubt = `Whether the server stops a query at ${reach.rows.length} rows, where the list ends. If it does, narrow the request.`;
+  const length = integerAt(first, total) ?? reach.rows.length;
+  const mayBeCapped = total ? SEARCH_CAPS.includes(length) : endsAtRoundCount(reach);
+  const doubt = `Whether the server stops a query at ${length} rows, where the list ends. If it does, narrow the request.`;
   return {
     pagination: {
       ...settingFor(paginator),
@@ -190,7 +194,7 @@ export async function describePaging(listing: Listing): Promise<Paging> {
       done: done ? { field: done } : convention?.feed?.done,
     },
     rules,
-    doubt: endsAtRoundCount(reach) && !total ? doubt : undefined,
+    doubt: mayBeCapped ? doubt : undefined,
   };
 }
 
