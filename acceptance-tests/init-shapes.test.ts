@@ -334,6 +334,50 @@ test.for([
   },
 );
 
+describe("rows that come in another order each time", () => {
+  const shuffled = <T>(items: T[], seed: number): T[] =>
+    items
+      .map((item, index) => ({ item, rank: hashOf(`${seed} ${index}`) }))
+      .sort((a, b) => a.rank.localeCompare(b.rank))
+      .map(({ item }) => item);
+
+  test.for([60, 1100])(
+    "are paged and followed by the token of a feed of %d that merges its shards",
+    async (rowCount) => {
+      let turn = 0;
+      const answer: Answer = ({ query: { since, limit = "Infinity" } }, table) => {
+        const passed: number[] | undefined = since === undefined ? [0, 0, 0] : unpack(since);
+        if (!Array.isArray(passed)) return { status: 400, json: { error: "Malformed sequence" } };
+        const shards = passed.map((_, shard) => table.live.filter((it) => it.n % 3 === shard));
+        const arrivals = shards.flatMap((rows, shard) => rows.slice(passed[shard]).map(() => shard));
+        const results = shuffled(arrivals, turn++)
+          .slice(0, Number(limit))
+          .map((shard) => ({ ...undated(shards[shard]![passed[shard]!++]!), seq: pack(passed) }));
+        return { json: { results, last_seq: pack(passed) } };
+      };
+      const { table, result, sync } = await start(answer, { table: new Table(rowCount) });
+      expect(result.stream).toMatchObject({
+        incremental: { type: "token", from: "last_seq" },
+        pagination: { type: "token", param: "since", size_param: "limit" },
+      });
+      expect(await sync()).toEqual(titles(table.live));
+      const added = titles([table.add()]);
+      expect(await sync()).toEqual(added);
+    },
+  );
+
+  test.for<[string, Shape]>([
+    ["no pages", {}],
+    ["a page number", { ...PAGED, paging: ["page", "pageIndex"] }],
+    ["an offset", { paging: ["offset", "offset"], sizeParam: "limit" }],
+  ])("are all read from a list with %s", async ([, shape]) => {
+    let turn = 0;
+    const answer = shaped({ ...shape, reply: ({ rows }) => ({ json: shuffled(rows, turn++) }) });
+    const { table, sync } = await start(answer, { table: new Table(130) });
+    expect(await sync()).toEqual(titles(table.live));
+  });
+});
+
 describe("rows with no update time", () => {
   const byId = shaped({ ...PAGED, row: undated, filter: ["since_id", (it, id) => it.n > Number(id)] });
 

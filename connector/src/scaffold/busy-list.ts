@@ -8,13 +8,13 @@ import type { Counter } from "./paginators.ts";
 /** Each name costs up to three requests, and the first two of each kind cover most APIs. */
 const NAMES_TRIED = 2;
 
-/** Nothing for a list that stood still. On one that moved, it is enough that page two is mostly other rows. */
+/** Nothing for a list that stood still. On one that moved or is shuffled, it is enough that page two is mostly other rows. */
 export async function findCounterOfBusyList(before: Endpoint): Promise<Counter | undefined> {
   const { prober, address } = before;
   const latest = await before.getAnew({});
   const count = latest.rows.length;
   // A list that grew in length is not being cut to a page.
-  if (before.isUnchanged(latest) || count !== before.firstIds.length) return undefined;
+  if ((before.isUnchanged(latest) && !before.isShuffled) || count !== before.firstIds.length) return undefined;
   prober.forget();
   const endpoint = new Endpoint(prober, address, latest);
   endpoint.overlook(before.unsteady);
@@ -29,6 +29,7 @@ export async function findCounterOfBusyList(before: Endpoint): Promise<Counter |
     const at = (offset: number): Promise<Page> => endpoint.get({ [param]: String(offset) });
     if (isOther(await at(count)) && isSame(await at(0))) return { type: "offset", param, first: 0 };
   }
+  if (before.hasSameRows(latest)) return undefined;
   throw new ConnectorError(
     "transient_error",
     "The first page changed while it was being probed, so its paging could not be told. Run init again, or give a URL that sorts the oldest rows first.",

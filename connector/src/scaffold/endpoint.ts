@@ -42,6 +42,8 @@ export class Endpoint {
   isStrict = false;
   /** Whether the server was seen to ignore every name for a size or a position. */
   ignoresPaging = false;
+  /** Whether the first page's rows came again in another order, as they do where shards are merged. */
+  isShuffled = false;
   /** What the server says to a parameter that it does not know. */
   complaint = "";
   /** What looks like the key on the first page. */
@@ -100,9 +102,26 @@ export class Endpoint {
     return page;
   }
 
-  /** Where a page starts among the first page's rows, if it runs in step with them from there; otherwise -1. */
+  /** How many of the first page's rows a page holds, in any order. */
+  sharedWith(page: Page): number {
+    const ids = new Set(this.idsOf(page));
+    return this.firstIds.filter((id) => ids.has(id)).length;
+  }
+
+  hasSameRows(page: Page): boolean {
+    return page.rows.length === this.firstIds.length && this.sharedWith(page) === page.rows.length;
+  }
+
+  /**
+   * Where a page starts among the first page's rows, if it runs in step with them from there; otherwise -1.
+   * Shuffled rows have no places, so any of them may open the list.
+   */
   positionOf(page: Page): number {
     if (page.rows === this.first.rows && page.rows.length > 0) return 0;
+    if (this.isShuffled)
+      return page.rows.length > 0 && this.sharedWith(page) === Math.min(page.rows.length, this.firstIds.length)
+        ? 0
+        : -1;
     const ids = this.idsOf(page);
     const start = this.firstIds.indexOf(ids[0] ?? "");
     const shared = this.firstIds.slice(start, start + ids.length);

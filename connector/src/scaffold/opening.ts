@@ -142,7 +142,9 @@ async function learnHowItTakesParams(endpoint: Endpoint, pasted: Query): Promise
   const control = answer?.rows.length ? answer : await endpoint.get({ [NONSENSE]: "1" });
   endpoint.isStrict = control.refused || (control.rows.length === 0 && first.rows.length > 0);
   endpoint.complaint = control.complaint;
-  endpoint.overlook(unsteadyLocations(first, endpoint.isStrict ? await endpoint.getAnew({}) : control));
+  const again = endpoint.isStrict ? await endpoint.getAnew({}) : control;
+  endpoint.overlook(unsteadyLocations(first, again));
+  endpoint.isShuffled = endpoint.hasSameRows(again) && !endpoint.isUnchanged(again);
   endpoint.ignoresPaging = answer !== undefined && endpoint.isUnchanged(answer);
   const offered = /(allowed|supported|accepted|valid)\W+(.*)/is.exec(control.complaint)?.[2] ?? "";
   const named = mentionedNames(offered).filter((name) => name !== NONSENSE);

@@ -54,19 +54,26 @@ function findParamFor(
 ): Promise<string | undefined> {
   const { pageParam } = endpoint.address;
   const value = { text: jsonToText(json) ?? "", unquoted: !json.startsWith('"') };
+  // Among shuffled rows, a token shows only by leaving out just those of its own page, so no size goes with it.
+  const isBySet = endpoint.isShuffled && start.page.rows.length < endpoint.firstIds.length;
+  const base = isBySet ? {} : start.params;
+  const passed = new Set(endpoint.idsOf(start.page));
+  const repeats = (page: Page): boolean =>
+    isBySet ? endpoint.idsOf(page).some((id) => passed.has(id)) : endpoint.positionOf(page) === 0;
+  const follows = (page: Page): boolean =>
+    isBySet
+      ? !repeats(page) && endpoint.sharedWith(page) === endpoint.firstIds.length - passed.size
+      : endpoint.startsAt(page, start.page.rows.length);
   return search(endpoint, {
     guesses: unique(pageParam === undefined ? names : [pageParam]).filter(
       (name) => name !== start.sizeParam && !endpoint.hasField(name),
     ),
     allowance,
-    base: start.params,
+    base,
     buckets: 1,
     params: (name) => ({ [name]: value }),
-    effect: (page) => (endpoint.positionOf(page) === 0 ? "none" : "unclear"),
-    async confirm(name) {
-      const next = await endpoint.get({ ...start.params, [name]: value });
-      return endpoint.startsAt(next, start.page.rows.length) ? name : undefined;
-    },
+    effect: (page) => (repeats(page) ? "none" : "unclear"),
+    confirm: async (name) => (follows(await endpoint.get({ ...base, [name]: value })) ? name : undefined),
   });
 }
 

@@ -93,8 +93,10 @@ export async function findRoute(endpoint: Endpoint, key: string | undefined): Pr
   if (unsized) return { paginator: unsized, params: {} };
   const { link: from = "" } = endpoint.convention ?? {};
   const unused = first.values.get(from) === "null" && !endpoint.address.pageParam;
+  // Small pages of shuffled rows all look like the first.
+  const turned = endpoint.isShuffled ? plain : start;
   const paginator =
-    handed ?? (unused ? { type: "link", from } : await findUnannounced(endpoint, start, key, allowance));
+    handed ?? (unused ? { type: "link", from } : await findUnannounced(endpoint, turned, key, allowance));
   if (!isCounter(paginator)) return sized(endpoint, paginator, start, {});
 
   const base = { [paginator.param]: String(paginator.first) };
