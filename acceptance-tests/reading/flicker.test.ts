@@ -202,9 +202,8 @@ test("a field that flickers fails no snapshot of a list that keeps growing at it
   const before = () => void rows.push({ id: rows.length + 1, updated_at: at(0) });
   const render = (row: any) => ({ ...row, url: crypto.randomUUID() });
   const shop = await connectPaged(rows, "offsets", { before, render, size: 100, total: EXACT }, SNAPSHOT);
-  const run = await shop.sync();
-  expect(ids(run).slice(0, 1270)).toEqual(range(1, 1270));
-  expect(warnings(run)).toContain('"url"');
+  expect(ids(await shop.sync()).slice(0, 1270)).toEqual(range(1, 1270));
+  expect(warnings(await shop.sync())).toContain('"url"');
 });
 
 test("one edit of a whole page of rows without a time is not named as flicker", async () => {

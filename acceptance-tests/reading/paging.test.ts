@@ -296,6 +296,7 @@ describe("without `pagination`", () => {
     ["metadata.continue", { metadata: { continue: "eyJ2" } }, {}],
     ["LastEvaluatedKey", { LastEvaluatedKey: { id: { N: "10" } } }, {}],
     ["bookmark", { bookmark: "g1AA" }, {}],
+    ["ShouldDisplayLoadMore", { ShouldDisplayLoadMore: true }, {}],
     ["header:x-ms-continuation", {}, { "x-ms-continuation": "+RID:abc" }],
     ["header:x-pagination", {}, { "x-pagination": '{"TotalCount":300,"HasNext":true}' }],
     ["header:x-pagination", {}, { "x-pagination": '{"currentPage":1,"totalPages":10}' }],

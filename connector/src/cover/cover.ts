@@ -9,7 +9,7 @@ import { isShortOfTotal, mayHideCap, refuseCap } from "./caps.ts";
 import { CutShort, type Bookmark, type Coverage, type Plan, type Verdict } from "./coverage.ts";
 import { hidingFilter, tooBusy, unstableOrder } from "./failures.ts";
 import { testFilter } from "./filter.ts";
-import { confirmFlicker } from "./flicker.ts";
+import { lookForFlicker } from "./flicker.ts";
 import { fetchFirstPage } from "./future-end.ts";
 import { overlapsForHiddenRows, testForHiddenRows } from "./hidden-rows.ts";
 import { heededBound } from "./loose-filter.ts";
@@ -110,7 +110,7 @@ class Covering {
     if (end === "spent") [this.#isProven, reading.isStill, stretch.steps] = [false, false, []];
     yield* this.#close(plan.owesProof?.(isLonePage) ?? false);
     if (this.#isProven && mayHaveMovedRows(reading)) yield* readEndsAgain(reading);
-    if (!plan.isSample && !plan.isLook) await confirmFlicker(query, reading.firstPage);
+    if (reading.mayFlicker && query.source.requestsLeft > 2) await lookForFlicker(query, reading.mayFlicker);
     const mayBeCap = stretch.last!.page.end !== undefined && !NOT_BY_A_CAP.has(end!);
     if (mayBeCap && !(plan.isSample && plan.isLook)) await refuseCap(reading);
 

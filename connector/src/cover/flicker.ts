@@ -92,20 +92,19 @@ export function warnOfTemporaryLinks({ query, page }: Rows, index: number, count
     query.source.warnOnce("flicker", `${problem} That may be their only change. ${remedyFor(names)}`);
 }
 
-/** Costs no request. An edit moves a time cursor, so a row that differs under an old one flickers, as does a whole page. */
-export function noticeFlicker(query: Query, earlier: Page, page: Page): void {
-  const { isTimed, identity, settledMs, facts } = query.source;
-  const pairs = isTimed ? changedRows(query, earlier, page) : [];
-  const isOld = ([row]: [Row, Row]): boolean => Number(identity.cursor(row)) < settledMs;
+/**
+ * Costs no request. An edit moves a time cursor, so a row that differs under an old one flickers, as does a whole page.
+ * Under other cursors, one bulk edit looks the same. It then names no field, and returns that a look must decide.
+ */
+export function noticeFlicker(query: Query, earlier: Page, page: Page): boolean {
+  const { isTimed, identity, settledMs, facts, stream } = query.source;
+  const pairs = changedRows(query, earlier, page);
+  const isOld = ([row]: [Row, Row]): boolean => isTimed && Number(identity.cursor(row)) < settledMs;
   const telling = facts.flickers && pairs.length === page.count ? pairs : pairs.filter(isOld);
-  if (telling.length > 0) report(query, telling, locationsIn(telling));
-}
-
-/** Under any other cursor, a bulk edit changes a whole page too. So no field is named unless it changes again. */
-export async function confirmFlicker(query: Query, page: Page | undefined): Promise<void> {
-  const { facts, flickering, stream, requestsLeft } = query.source;
-  const isUnnamed = facts.flickers && flickering.size === 0 && stream.incremental.type !== "none";
-  if (page && isUnnamed && requestsLeft > 2) await lookForFlicker(query, page);
+  const locations = locationsIn(telling);
+  if (!isTimed && namesToIgnore(query, locations).length > 0) return stream.incremental.type !== "none";
+  if (telling.length > 0) report(query, telling, locations);
+  return false;
 }
 
 /**

@@ -29,6 +29,8 @@ export class Reading {
   rowCount = 0;
   /** The furthest position that a second read has come to. */
   reach = 0;
+  /** A page whose rows have all changed, by flicker or by one bulk edit. */
+  mayFlicker: Page | undefined;
   #closing: Promise<Closing> | undefined;
   /** The first page and the latest, with their rows. They are the likeliest to be seen again. */
   #kept: Page[] = [];
@@ -83,7 +85,7 @@ export class Reading {
     const changed = likeness.filter((found) => found === CHANGED).length;
     if (changed > 2 && changed === repeats.size && this.#hasStayed(page)) query.source.learn({ flickers: true });
     const earlier = this.#kept.find(({ request }) => request === page.request);
-    if (changed > 0 && earlier) noticeFlicker(query, earlier, page);
+    if (changed > 0 && earlier && noticeFlicker(query, earlier, page)) this.mayFlicker = page;
     for (const [index, cursor] of page.cursors.entries())
       if (!repeats.has(index)) this.stretch.shortfall.add(cursor, -1);
     return { kind: "rows", query, page, repeats, isWalked: false, isCovered: false, bound, sightings };

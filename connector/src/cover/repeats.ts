@@ -121,7 +121,8 @@ export async function repeatsInWalk(
       indexes.add(index);
     else if (like >= REDATED) {
       const isEdit = like === REDATED && !isTwin;
-      found.hasMovedRow ||= !isTwin;
+      // The two listings of one key may also lie on either side of a seam.
+      found.hasMovedRow ||= isEdit || (!isTwin && !source.isTimed && page.marks[index] !== passed);
       if (!isEdit || !(source.isTimed && source.clock.mayBeNew(page.cursors[index], page.answeredMs)))
         warnOfSharedKey(query, page, index);
     }

@@ -10,7 +10,7 @@ const TOKEN = /^(after|cursor|offset|marker|continuation|scroll_?id)$/i;
 const MAYBE_TOKEN = /^(bookmark|_scroll_id|continue)$/;
 const JSON_HEADER = /^(x-)?pagination$/;
 const MORE =
-  /^((has|is)[-_]?(more|next|truncated)([-_]?(page|pages|results|items))?|more([-_]?(results|records|items(_in_collection)?))?)$/i;
+  /^((has|is)[-_]?(more|next|truncated)([-_]?(page|pages|results|items))?|more([-_]?(results|records|items(_in_collection)?))?|\w*load_?more)$/i;
 const FINISHED = /^(done|is_?last|last|end_of_stream)$/i;
 const ROW_TOTAL =
   /(^|[._@-])(total[-_]?(count|size|results|items|records|rows|elements|entries|hits|docs)?|numFound|nbHits|^count|odata\.count|rows_count|^content-range)$/i;

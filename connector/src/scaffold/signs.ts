@@ -15,8 +15,6 @@ export const LINK_HEADER = "header:link";
 const FORWARD = /(^|_)(next|after|continu[a-z]*|forward|older)/;
 const TOKEN = /cursor|token|marker|bookmark|scroll|offset|page_info|last_([a-z]+_)?(id|key|name|evaluated)|resume/;
 const NOT_FORWARD = /prev|before|back|first|self|sync|delta|csrf|xsrf|access|refresh|rate_?limit|retry|(^|_)has_/;
-/** A flag that is meant for a button on a web page. */
-const LOAD_MORE = /load_?more$/i;
 const TOTAL_WORD = /^(total[a-z]*|count|size|num|found|nb|odata|hydra|response|body|d)$/;
 /** Page sizes that suit a grid on a web page. */
 const GRID_SIZES = [12, 16, 24, 32, 48, 64, 75];
@@ -71,9 +69,7 @@ export function loneWordsOf(page: Page): string[] {
 
 /** The locations of the flags that say that a page follows, or else of those that say that none does. */
 export function flagsSaying(hasMore: boolean, { around }: Page): string[] {
-  return around
-    .filter((entry) => (LOAD_MORE.test(entry.name) ? entry.value : saysMore(entry)) === hasMore)
-    .map(({ location }) => location);
+  return around.filter((entry) => saysMore(entry) === hasMore).map(({ location }) => location);
 }
 
 export function integerAt(page: Page, location: string | undefined): number | undefined {
