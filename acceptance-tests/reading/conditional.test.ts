@@ -10,6 +10,7 @@ import {
   orderRow,
   orders,
   secondsAgo,
+  SNAPSHOT,
   TOKENS,
   tombstones,
   withEtag,
@@ -122,4 +123,24 @@ test("a Last-Modified that is only the newest row's time hides no row that arriv
   await shop.sync();
   rows.push({ id: 2, updated_at: secondsAgo(60) });
   expect(ids(await shop.sync())).toEqual([2]);
+});
+
+test("a token that was remembered with an unchanged page may have expired", async () => {
+  const rows = orders(25);
+  let epoch = "a";
+  const shop = await connect(
+    (request) => {
+      const { after = `${epoch}0` } = request.query;
+      if (!after.startsWith(epoch)) return { status: 400, json: { error: "The token has expired." } };
+      const from = Number(after.slice(1));
+      const reply = withEtag({ json: { data: rows.slice(from, from + 10) } }, request);
+      const next = from + 10 < rows.length ? `${epoch}${from + 10}` : null;
+      return reply.status === 304 ? reply : { ...reply, json: { ...(reply.json as object), next } };
+    },
+    { ...SNAPSHOT, pagination: TOKENS },
+  );
+  await shop.sync();
+  [epoch, rows[22].status] = ["b", "paid"];
+  expect(ids(await shop.sync())).toEqual([23]);
+  expect(shop.requests[1]!.query.after).toBe("a10");
 });

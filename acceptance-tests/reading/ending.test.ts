@@ -467,3 +467,11 @@ test("a list that is first left out once its newest row is deleted fails no sync
   rows.pop();
   expect((await shop.sync()).records).toEqual([]);
 });
+
+test("opaque tokens that lead from one empty page to the next fail with the setting to add", async () => {
+  const answer = ({ query }: SeenRequest) => ({
+    json: { data: query.after ? [] : orders(10), next: crypto.randomUUID() },
+  });
+  const shop = await connect(answer, { ...UNFILTERED, pagination: TOKENS }, {}, requestBudget(1000));
+  await shop.fails(/one empty page leads to another.*"done" is \{"field":"data\[0\]","exists":false\}/);
+});

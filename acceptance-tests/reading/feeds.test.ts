@@ -176,3 +176,12 @@ describe("a feed that leaves out its list when nothing has changed", () => {
     await shop.fails(/no list of rows at "data"/);
   });
 });
+
+test.each([
+  ["no response holds one", "/orders?since={{cursor}}", "revison", /no response held a value at "incremental.from"/],
+  ["the request has no place for it", "/orders", "revision", /holds a token, not a link. Put \{\{cursor\}\}/],
+])("a stream with a sync token fails if %s", async (_, path, from, message) => {
+  const stream = { path, incremental: { type: "token", from }, pagination: UNPAGED };
+  const shop = await connect(() => ({ json: { revision: "7", data: orders(3) } }), stream);
+  await shop.fails(message);
+});

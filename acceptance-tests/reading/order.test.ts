@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { connectPaged, EXACT, type Quirks } from "../support/paged-api.ts";
 import { requestBudget } from "../support/plain-client.ts";
+import type { SeenRequest } from "../support/server.ts";
 import {
   ASCENDING,
   at,
@@ -142,4 +143,24 @@ describe("a slow list of opaque tokens that is split into parts", () => {
     expect(shop.rows()).toEqual(expect.arrayContaining(rows));
     expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(100));
   });
+});
+
+test("every row is read again if an interrupted read has relied on an order that later rows break", async () => {
+  const rows = orders(120);
+  const listed = [...rows.slice(10, 100), ...rows.slice(100).reverse(), ...rows.slice(0, 10)];
+  let isDown = true;
+  const before = (_: number, { query }: SeenRequest) =>
+    isDown && Number(query.offset) > 60 ? { status: 503 } : undefined;
+  const shop = await connectPaged(
+    listed,
+    "offsets",
+    { before },
+    { incremental: ASCENDING },
+    { limits: { max_retries: 0 } },
+  );
+  await shop.fails(/503/);
+  expect(shop.state[0].stream.stream_state.position).toBeDefined();
+  isDown = false;
+  expect((await shop.sync()).logs.join()).toContain('not in the "ascending" order');
+  expect(shop.ids()).toEqual(range(1, 120));
 });

@@ -1,6 +1,6 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { withFiles } from "../support/highwater.ts";
-import type { SeenRequest } from "../support/server.ts";
+import type { Reply, SeenRequest } from "../support/server.ts";
 import {
   at,
   BY_TIME,
@@ -355,4 +355,58 @@ test("a parent that a feed lists and then marks as deleted is not asked for its 
   );
   await shop.sync();
   expect(shop.rows().map((row) => row._parent_id)).toEqual([1, 3]);
+});
+
+test("a parent whose field for the request is null has no children, and a warning says so", async () => {
+  const parents = [
+    { ...orders(1)[0], ledger: null },
+    { ...orders(2)[1], ledger: "b" },
+  ];
+  const child = { ...REFUNDS, path: "/orders/{{parent.ledger}}/refunds" };
+  const shop = await connect(family(parents, { b: [refund(1, 5)] }), [{}, child]);
+  expect((await shop.sync()).logs.join()).toContain('rows whose "ledger" is null have no children in "refunds"');
+  expect(shop.rows()).toMatchObject([{ id: 1, _parent_id: 2 }]);
+});
+
+describe("grandchildren", () => {
+  const LINES = {
+    name: "lines",
+    path: "/orders/{{parent._parent_id}}/refunds/{{parent.id}}/lines",
+    parent: { stream: "refunds" },
+    deletes: EVERY_SYNC,
+  };
+
+  /** Each order has the refund 1, whose one line bears the order's id. */
+  function tree(answerRefunds: (order: number) => Reply | void = () => {}) {
+    return (request: SeenRequest) => {
+      const [, , order, , , leaf] = request.url.pathname.split("/");
+      if (order === undefined) return list(orders(4), request);
+      if (leaf !== undefined) return list([refund(Number(order), 5)], request);
+      return answerRefunds(Number(order)) ?? list([refund(1, 5)], request);
+    };
+  }
+
+  test("stay apart although their parents' ids repeat, if the request names the grandparent", async () => {
+    const shop = await connect(tree(), [{}, REFUNDS, LINES]);
+    await shop.sync();
+    expect(shop.rows().map(({ id, _parent_id }) => [id, _parent_id])).toEqual(range(1, 4).map((id) => [id, `${id}/1`]));
+  });
+
+  test("are refused if such parents lead to different requests, and nothing tells them apart", async () => {
+    const answer = tree((order) => ({ json: { data: [{ ...refund(1, 5), order }] } }));
+    const lines = { ...LINES, path: "/orders/{{parent.order}}/refunds/{{parent.id}}/lines" };
+    const shop = await connect(answer, [{}, { ...REFUNDS, pagination: UNPAGED }, lines]);
+    await shop.fails(/share the key 1.*Add "_parent_id" to its "primary_key"/);
+  });
+
+  test("get no tombstone while a rule skips their grandparent", async () => {
+    let isLocked = false;
+    const answer = tree((order) => (isLocked && order === 2 ? { status: 404, json: {} } : undefined));
+    const shop = await connect(answer, [{}, { ...REFUNDS, response_rules: SKIP_MISSING }, LINES]);
+    await shop.sync();
+    isLocked = true;
+    await shop.sync();
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 4));
+  });
 });

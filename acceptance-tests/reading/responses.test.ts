@@ -204,3 +204,11 @@ describe("CSV without even a header", () => {
     expect((await shop.sync()).records).toHaveLength(5);
   });
 });
+
+test("a 202 is asked for again until the rows are ready", async () => {
+  let requests = 0;
+  const shop = await connect((request) =>
+    requests++ === 0 ? { status: 202, json: { data: [] } } : list(orders(5), request),
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 5));
+});
