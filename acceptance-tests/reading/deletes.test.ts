@@ -383,3 +383,10 @@ test("a scan that ends far short of an exact total deletes nothing, unless the n
   expect(tombstones(await shop.sync())).toEqual([]);
   expect(tombstones(await shop.sync())).toHaveLength(27);
 });
+
+test("a stream without a cursor leaves out the rows that are marked as deleted", async () => {
+  const rows = orders(5).map((row) => ({ ...row, removed: row.id === 2 }));
+  const stream = { path: "/orders", incremental: undefined, deletes: { type: "marker", when: { field: "removed" } } };
+  const shop = await connect((request) => list(rows, request), stream);
+  expect(ids(await shop.sync())).toEqual([1, 3, 4, 5]);
+});

@@ -475,3 +475,22 @@ test("opaque tokens that lead from one empty page to the next fail with the sett
   const shop = await connect(answer, { ...UNFILTERED, pagination: TOKENS }, {}, requestBudget(1000));
   await shop.fails(/one empty page leads to another.*"done" is \{"field":"data\[0\]","exists":false\}/);
 });
+
+test("a short last page that names its own token, and comes again, ends the list", async () => {
+  const answer = (request: SeenRequest) => {
+    const { data, next } = keyset(orders(25), request).json;
+    return { json: { data, next: next ?? request.query.after } };
+  };
+  const shop = await connect(answer, { ...UNFILTERED, pagination: TOKENS });
+  expect(ids(await shop.sync())).toEqual(range(1, 25));
+});
+
+test("a flag for more that the config does not name is given up after a few empty pages, if far ones are refused", async () => {
+  const answer = (request: SeenRequest) =>
+    Number(request.query.page) > 100
+      ? { status: 400 }
+      : { json: { data: list(orders(25), request).json.data, has_more: true } };
+  const shop = await connect(answer, { ...UNFILTERED, pagination: PAGES });
+  expect(ids(await shop.sync())).toEqual(range(1, 25));
+  expect(shop.requests.length).toBeLessThanOrEqual(requestBudget(4));
+});

@@ -141,3 +141,8 @@ test("a delete that makes a capped total match hides no row", async () => {
   );
   expect(ids(await shop.sync())).toEqual(range(1, 21));
 });
+
+test("a lone page short of its total is the whole list, if a smaller page shows that links work", async () => {
+  const shop = await connectPaged(orders(10), "links that count rows", { total: () => 40 }, UNFILTERED);
+  expect(ids(await shop.sync())).toEqual(range(1, 10));
+});

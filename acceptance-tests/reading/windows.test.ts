@@ -34,3 +34,20 @@ test("a span that was refused is halved without being asked for again", async ()
   const spans = shop.requests.map(({ query }) => Date.parse(query.until!) - Date.parse(query.since!));
   expect(spans.filter((ms) => ms > 11 * DAY_S * 1000).length).toBeLessThanOrEqual(6);
 });
+
+test("days that are written to the second begin at the same times in every sync", async () => {
+  const start = new Date(Date.now() - 5.5 * 86_400_000).toISOString().replace(/\.\d+/, "");
+  const rows = [{ id: 1, updated_at: new Date(Date.now() - 2 * 86_400_000).toISOString() }];
+  const incremental = { type: "timestamp", field: "updated_at", start, window: "1d" };
+  const shop = await connect(
+    ({ query }) => {
+      const sinceMs = (row: any) => Date.parse(row.updated_at) - Date.parse(query.since!);
+      return { json: { data: rows.filter((row) => sinceMs(row) >= 0 && sinceMs(row) < 86_400_000) } };
+    },
+    { incremental, pagination: { type: "none" } },
+  );
+  await shop.sync();
+  const steps = shop.requests.map(({ query }) => query.since);
+  expect((await shop.sync()).records).toEqual([]);
+  expect(shop.requests.map(({ query }) => query.since).toSorted()).toEqual(steps.toSorted().slice(3));
+});
