@@ -20,9 +20,10 @@ test("next links that drop the filter repeat no row", async () => {
 function bareLinks(rows: any[], by: "page" | "cursor") {
   return ({ query, url }: SeenRequest) => {
     const size = Number(query.per_page ?? 15);
-    const afterId = query.cursor ? JSON.parse(atob(query.cursor)).id : 0;
+    const lastId = query.cursor && JSON.parse(atob(query.cursor)).id;
+    const follows = (id: number) => !lastId || (query.sort ? id < lastId : id > lastId);
     const listed = matching(rows, query)
-      .filter(({ id, shop }) => id > afterId && (!query.shop || shop === query.shop))
+      .filter(({ id, shop }) => follows(id) && (!query.shop || shop === query.shop))
       .toSorted(query.sort ? newestFirst : byId);
     const page = Number(query.page ?? 1);
     const data = listed.slice((page - 1) * size, page * size);
@@ -49,25 +50,29 @@ describe("when links hold only a position", () => {
     expect((await shop.sync()).records).toEqual([]);
   });
 
-  test.each(["per_page=40", "per_page=10", "sort=newest"])(
-    "every row comes once although they lack %s",
-    async (query) => {
-      const shop = await connect(bareLinks(orders(100), "page"), { path: `/orders?${query}`, pagination: LINKS });
-      expect(ids(await shop.sync())).toEqual(range(1, 100));
-    },
-  );
+  test.each([
+    ["page", "per_page=40"],
+    ["page", "per_page=10"],
+    ["page", "sort=newest"],
+    ["cursor", "sort=newest"],
+  ] as const)("every row comes once under ?%s= although they lack %s", async (by, query) => {
+    const shop = await connect(bareLinks(orders(100), by), { path: `/orders?${query}`, pagination: LINKS });
+    expect(ids(await shop.sync())).toEqual(range(1, 100));
+  });
 
-  test("no parent gets the children of another", async () => {
-    const rows = orders(120).map((row) => ({ ...row, shop: "abc"[row.id % 3] }));
-    const parent = { values: ["a", "b", "c"] };
-    const shop = await connect(bareLinks(rows, "page"), {
-      path: "/orders?shop={{parent.id}}",
-      parent,
-      pagination: LINKS,
-    });
-    const run = await shop.sync();
-    expect(ids(run)).toEqual(range(1, 120));
+  test.each(["page", "cursor"] as const)("no parent gets the children of another under ?%s=", async (by) => {
+    const values = [..."abcdef"];
+    const rows = orders(300).map((row) => ({ ...row, shop: values[Math.floor((row.id - 1) / 50)] }));
+    const stream = { path: "/orders?shop={{parent.id}}", parent: { values }, pagination: LINKS };
+    const run = await (await connect(bareLinks(rows, by), stream)).sync();
+    expect(ids(run)).toEqual(range(1, 300));
     expect(run.records.filter((row) => row.shop !== row._parent_id)).toEqual([]);
+  });
+
+  test("a filter that first matters on a late page is kept", async () => {
+    const rows = orders(100).map((row) => ({ ...row, shop: row.id > 70 ? "b" : "a" }));
+    const shop = await connect(bareLinks(rows, "page"), { path: "/orders?shop=a", pagination: LINKS });
+    expect(ids(await shop.sync())).toEqual(range(1, 70));
   });
 
   test("a quota does not make the read start over", async () => {
@@ -96,4 +101,18 @@ describe("when links hold only a position", () => {
     expect(ids(await shop.sync())).toEqual(range(1, 100));
     expect(shop.requests.filter(isMixture)).toHaveLength(1);
   });
+});
+
+test.each([
+  ["cannot be read", (lastId: number) => `${"x".repeat(lastId / 10)}!`],
+  ["holds the query itself", (lastId: number) => btoa(JSON.stringify({ last_id: lastId, view: "full" }))],
+])("a link that %s is never altered", async (_, encode) => {
+  const answer = ({ query, url }: SeenRequest) => {
+    const from = [10, 20].find((lastId) => encode(lastId) === query.at) ?? 0;
+    const next = from < 20 ? `${url.origin}/orders?at=${encodeURIComponent(encode(from + 10))}` : null;
+    return { json: { data: orders(25).slice(from, from + 10), next } };
+  };
+  const shop = await connect(answer, { path: "/orders?view=full", pagination: LINKS });
+  expect(ids(await shop.sync())).toEqual(range(1, 25));
+  expect(shop.requests.filter(({ query }) => query.at && query.view)).toEqual([]);
 });

@@ -4,16 +4,12 @@ import { DAY_MS } from "../config/duration.ts";
 import { looksLast } from "../pages/page-size.ts";
 import type { Page } from "../pages/page.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
-import type { Source } from "../pages/source.ts";
 import { CLOCK_RESOLUTION_MS } from "../progress/clock.ts";
 import { plus, type Cursor } from "../progress/cursor.ts";
 import { firstDatedPage, ignoresFilter, MOST_ZONE_OFFSET_MS, pageBeyond } from "./filter.ts";
 
 /** How much earlier a loose filter begins than it was asked to. */
 export const MOST_LOOSENESS_MS = DAY_MS + MOST_ZONE_OFFSET_MS;
-
-/** Parents are read side by side, and share the tests of their stream's filter. */
-const running = { ignored: new WeakMap<Source, Promise<boolean>>(), loose: new WeakMap<Source, Promise<boolean>>() };
 
 export function hasRowBelow(page: Page | undefined, limit: Cursor): boolean {
   return page !== undefined && !(page.lowest! >= limit) && page.cursors.some((cursor) => cursor! < limit);
@@ -42,14 +38,6 @@ async function isLoose(query: Query, seen: Page, bound: Cursor): Promise<boolean
   return source.facts.roundsBoundDown;
 }
 
-function once(
-  tests: WeakMap<Source, Promise<boolean>>,
-  source: Source,
-  test: () => Promise<boolean>,
-): Promise<boolean> {
-  return tests.get(source) ?? tests.set(source, test()).get(source)!;
-}
-
 /** The bound that the server heeds, if it heeds one, whatever field it applies it to. */
 export async function heededBound(query: Query, page: Page): Promise<Cursor | undefined> {
   const { source, range } = query;
@@ -58,7 +46,7 @@ export async function heededBound(query: Query, page: Page): Promise<Cursor | un
   const loosest = plus(sent, -MOST_LOOSENESS_MS);
   const bound = source.facts.roundsBoundDown ? loosest : sent;
   if (!hasRowBelow(page, bound)) return bound;
-  if (await once(running.ignored, source, () => ignoresFilter(query, page))) {
+  if (await source.once("ignored filter", () => ignoresFilter(query, page))) {
     source.learn({ filter: "ignored" });
     const remedy = 'Check the parameter\'s name in "path" or "body".';
     source.warnOnce("filter", `the server ignores {{cursor}}, so rows are filtered here. ${remedy}`);
@@ -67,7 +55,7 @@ export async function heededBound(query: Query, page: Page): Promise<Cursor | un
   // The state remembers the rows that lie within this much of the floor.
   const { slack } = source.scale!;
   if (!hasRowBelow(page, plus(range.from!, -slack))) return bound;
-  if (!hasRowBelow(page, loosest) && (await once(running.loose, source, () => isLoose(query, page, sent))))
+  if (!hasRowBelow(page, loosest) && (await source.once("loose filter", () => isLoose(query, page, sent))))
     return loosest;
   if (hasRowBelow(page, plus(bound, -slack))) {
     const guess = 'so it may filter on another field than "incremental.field"';

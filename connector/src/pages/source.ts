@@ -52,6 +52,7 @@ export class Source {
   readonly flickering = new Set<string>();
   #facts = NO_FACTS;
   readonly #tries = new Map<string, number>();
+  readonly #tests = new Map<string, Promise<boolean>>();
 
   constructor(connection: Connection, stream: Stream, locations: RowLocations) {
     const { incremental, maxResults, rules, pagination } = stream;
@@ -133,6 +134,11 @@ export class Source {
 
   triesAt(kind: string): number {
     return this.#tries.get(kind) ?? 0;
+  }
+
+  /** Makes a test of the server once. Parents that are read side by side all wait for its answer. */
+  once(kind: string, test: () => Promise<boolean>): Promise<boolean> {
+    return this.#tests.get(kind) ?? this.#tests.set(kind, test()).get(kind)!;
   }
 
   warnOnce(kind: string, problem: string): void {
