@@ -135,6 +135,38 @@ describe("when every page has a sync token, and links lead on", () => {
     expect((await shop.sync()).records).toEqual([]);
   });
 
+  test("a passing fault of the request that tells the two apart is retried", async () => {
+    const rows = range(1, 25).map((id) => ({ id, revision: id }));
+    const answer = feed(
+      rows,
+      (row) => row.id,
+      () => String(Math.max(25, rows[0]!.revision)),
+    );
+    let requests = 0;
+    const shop = await connect((request) => {
+      if (++requests === 2) rows[0] = { id: 1, revision: 26 };
+      return requests === 3 ? { status: 503 } : answer(request);
+    }, FEED);
+    await shop.sync();
+    expect(ids(await shop.sync())).toEqual([1]);
+  });
+
+  test("a token for the rows so far is known as such although links lead to larger pages", async () => {
+    const shop = await connect(
+      ({ query, url }) => {
+        const from = Number(query.since ?? 0);
+        const data = orders(100).slice(from, from + Number(query.limit ?? 40));
+        const revision = String(from + data.length);
+        return {
+          json: { data, revision, next: from + data.length < 100 ? `${url.origin}/orders?since=${revision}` : null },
+        };
+      },
+      { ...FEED, path: "/orders?limit=10&since={{cursor}}" },
+    );
+    await shop.sync();
+    expect(shop.state[0].stream.stream_state.position).toBe("100");
+  });
+
   test("a token for the rows so far is taken from the last page, at the cost of one request ever", async () => {
     const rows = range(1, 45).map((id) => ({ id, revision: id }));
     const tokenOf = (data: any[]) => `${data.at(-1).revision}-${randomUUID()}`;
@@ -157,15 +189,33 @@ describe("a feed that leaves out its list when nothing has changed", () => {
     pagination: UNPAGED,
   };
 
-  test("is idle, since it still lists its rows from the start", async () => {
+  test("is idle if it still lists its rows from the start, and stays at its token", async () => {
     const shop = await connect(
-      ({ query }) => ({ json: { revision: "7", data: query.since ? undefined : orders(3) } }),
+      ({ query }) => ({ json: query.since ? { revision: "9", keys: [] } : { revision: "7", data: orders(3) } }),
       FEED,
     );
     await shop.sync();
     expect((await shop.sync()).records).toEqual([]);
+    expect(shop.state[0].stream.stream_state.position).toBe("7");
+  });
+
+  test("loses no row if that was a passing fault, which strikes again on a later page", async () => {
+    const rows = orders(10);
+    let faults: number[] = [];
+    const shop = await connect(
+      ({ query }) => {
+        const from = Number(query.after ?? query.since ?? 0);
+        const next = from + 10 < rows.length ? String(from + 10) : null;
+        const json = { data: rows.slice(from, from + 10), next, revision: String(rows.length) };
+        return { json: faults.includes(shop.server.requests.length) ? {} : json };
+      },
+      { ...FEED, pagination: { type: "token", from: "next", param: "after" } },
+    );
     await shop.sync();
-    expect(shop.requests).toHaveLength(1);
+    rows.push(...orders(45).slice(10));
+    faults = [1, 2, 5, 6];
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 45));
   });
 
   test("is failing if it does so from the start too", async () => {

@@ -61,12 +61,18 @@ describe("when links hold only a position", () => {
   });
 
   test.each(["page", "cursor"] as const)("no parent gets the children of another under ?%s=", async (by) => {
-    const values = [..."abcdef"];
+    const values = "abcdef".split("");
     const rows = orders(300).map((row) => ({ ...row, shop: values[Math.floor((row.id - 1) / 50)] }));
     const stream = { path: "/orders?shop={{parent.id}}", parent: { values }, pagination: LINKS };
     const run = await (await connect(bareLinks(rows, by), stream)).sync();
     expect(ids(run)).toEqual(range(1, 300));
     expect(run.records.filter((row) => row.shop !== row._parent_id)).toEqual([]);
+  });
+
+  test("rows without a key come once", async () => {
+    const stream = { path: "/orders?per_page=40", primary_key: undefined, incremental: undefined, pagination: LINKS };
+    const shop = await connect(bareLinks(orders(100), "page"), stream);
+    expect(ids(await shop.sync())).toEqual(range(1, 100));
   });
 
   test("a filter that first matters on a late page is kept", async () => {
@@ -101,6 +107,21 @@ describe("when links hold only a position", () => {
     expect(ids(await shop.sync())).toEqual(range(1, 100));
     expect(shop.requests.filter(isMixture)).toHaveLength(1);
   });
+});
+
+test("links that cannot be read get the filter back once they have led below it", async () => {
+  const rows = orders(60);
+  const lastIds = new Map<string, number>();
+  const answer = ({ query, url }: SeenRequest) => {
+    const rest = matching(rows, query).filter(({ id }) => id > (lastIds.get(query.at!) ?? 0));
+    const at = crypto.randomUUID().replaceAll("-", "");
+    lastIds.set(at, rest[9]?.id);
+    return { json: { data: rest.slice(0, 10), next: rest.length > 10 ? `${url.origin}/orders?at=${at}` : null } };
+  };
+  const shop = await connect(answer, { pagination: LINKS });
+  await shop.sync();
+  for (const row of rows.slice(0, 15)) row.updated_at = secondsAgo(10);
+  expect(ids(await shop.sync())).toEqual(range(1, 15));
 });
 
 test.each([

@@ -137,3 +137,32 @@ describe("rows without a key that stand on both sides of a seam", () => {
     expect(shop.ids().slice(0, 25)).toEqual(range(1, 25));
   });
 });
+
+test("a list that is drawn from a log, and so holds some rows on several pages, fails no sync", async () => {
+  const log = [...range(1, 150), ...range(21, 50), ...range(151, 170)];
+  const shop = await connect(
+    ({ query }) => {
+      const from = Number(atob(query.after ?? btoa("0")));
+      const to = from + Number(query.limit);
+      const data = log.slice(from, to).toSorted((a, b) => b - a);
+      return { json: { data: data.map((id) => ({ id })), next: to < log.length ? btoa(String(to)) : null } };
+    },
+    {
+      path: "/orders",
+      incremental: { type: "snapshot" },
+      pagination: { type: "token", from: "next", param: "after", size_param: "limit", size: 20 },
+    },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 170));
+});
+
+test("a pinned row that the total counts twice fails no list of offsets", async () => {
+  const rows = orders(200);
+  const shop = await connectPaged(
+    [rows[120], ...rows],
+    "offsets",
+    { size: 20, total: (count) => count },
+    { path: "/orders" },
+  );
+  expect(ids(await shop.sync())).toEqual(range(1, 200));
+});

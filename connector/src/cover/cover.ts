@@ -134,7 +134,7 @@ class Covering {
     const { source } = query;
     const previous = stretch.last?.page;
     if (page.place.index === 0) reading.first = traceOf(page);
-    await refuseLossyLink(reading, page);
+    await refuseLossyLink(query, page, reading.first, previous);
     reading.bound = await heededBound(query, page);
     const found = await repeatsInWalk(reading, page, this.#passed);
     reading.compare(page, found.hasChanged);

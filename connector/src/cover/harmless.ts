@@ -12,6 +12,8 @@ import type { Step } from "./stretch.ts";
 
 /** Pages of this share of the size end at other rows than the walk's did, and take under half as many requests again. */
 const RECUT_SHARE = 0.7;
+/** If so many rows had been displaced, other cuts would hardly hide every one of them again. */
+const REPEATS_THAT_WOULD_SHOW = 3;
 
 function share(before: Trace, after: Trace): boolean {
   const marks = new Set(Array.from(before.marks));
@@ -65,7 +67,8 @@ function neighboursIn(marks: number[]): string[] {
 
 /**
  * Whether the stretch holds the same rows in the same order when its pages are cut elsewhere. A tie that had changed
- * places would then show the row that it had displaced, or another order.
+ * places would then show the row that it had displaced, or another order. After many repeats the same rows are enough,
+ * since a list that is drawn from a log may sort each page by itself.
  */
 export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, boolean> {
   const { stretch, query } = reading;
@@ -82,6 +85,7 @@ export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, b
     ),
   );
   const hasEnded = stretch.last!.page.end !== undefined;
+  const repeats = stretch.shortfall.rows;
   let before: Page | undefined;
   for await (const page of recutPages(reading, steps[0]!.page)) {
     yield reading.rowsReadAgain(page);
@@ -89,7 +93,8 @@ export async function* readsAlikeRecut(reading: Reading): AsyncGenerator<Rows, b
     const all = Array.from(page.marks);
     const firstUnknown = all.findIndex((mark) => !known.has(mark));
     const marks = firstUnknown < 0 ? all : all.slice(0, firstUnknown);
-    if (!neighboursIn(marks).every((pair) => neighbours.has(pair))) {
+    const ignoresOrder = repeats >= REPEATS_THAT_WOULD_SHOW && firstUnknown < 0;
+    if (!ignoresOrder && !neighboursIn(marks).every((pair) => neighbours.has(pair))) {
       const chain = chainOf(reading, []);
       chain.startPass();
       chain.bridge(page);

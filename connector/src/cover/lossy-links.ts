@@ -3,62 +3,65 @@
 import { parametersOf } from "../config/query.ts";
 import { tryPage } from "../pages/fetch.ts";
 import { spellingsOf, spellsPosition } from "../pages/guess.ts";
-import { holds, type Page, type Place } from "../pages/page.ts";
+import { holds, type Page, type Place, type Trace } from "../pages/page.ts";
 import { askedSize } from "../pages/page-size.ts";
-import { requestAt } from "../pages/paginator.ts";
+import { placeAfter, requestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import { plus } from "../progress/cursor.ts";
 import { CutShort } from "./coverage.ts";
 import { tooBusy } from "./failures.ts";
-import { hasRowBelow } from "./loose-filter.ts";
-import type { Reading } from "./reading.ts";
+import { leadsOnByKey } from "./keyset.ts";
 
-/** The names of the parameters that mending would add to a link. */
+/** The names of the parameters that mending would add to a link. A delta link has none of the stream's own. */
 function lackingIn(query: Query, place: Place): string[] {
-  const own = parametersOf(place.via!.text).length;
+  const { incremental, pagination } = query.source.stream;
+  if (!place.via || query.mendsLinks || incremental.type === "token" || pagination.type === "token") return [];
   const mended = parametersOf(requestAt({ ...query, mendsLinks: true }, place).url);
-  return mended.slice(0, mended.length - own).map(({ name }) => name);
+  return mended.slice(0, mended.length - parametersOf(place.via.text).length).map(({ name }) => name);
 }
 
-/** The page behind a mended link. A server that does not understand the mixture refuses it, gives no rows, or starts over. */
-async function mendedPage({ query, first, stretch }: Reading, place: Place): Promise<Page | undefined> {
-  const fetch = (at: Place): Promise<Page | undefined> =>
-    tryPage({ ...query, mendsLinks: true }, at, { isGuess: true });
-  const page = await fetch(place);
-  const previous = stretch.last?.page.place;
-  const marks = Array.from((page?.count === 0 && previous?.via ? await fetch(previous) : page)?.marks ?? []);
-  return marks.filter((mark) => first && holds(first, mark)).length < marks.length / 2 ? page : undefined;
+function fetchMended(query: Query, place: Place): Promise<Page | undefined> {
+  return tryPage({ ...query, mendsLinks: true }, place, { isGuess: true });
 }
 
-async function losesQuery(reading: Reading, page: Page, lacking: string[]): Promise<boolean> {
-  const { source, range } = reading.query;
-  const { place } = page;
-  const isPositional = spellsPosition(place);
-  if (place.index === 1 && (isPositional || reading.stretch.isKeyset)) {
-    // This link can be read, so it shows what it has lost. A size can only matter to a position, and does so at once.
-    const texts = spellingsOf(place.via!.text.replace(/^[^?]*/, "")).map(({ text }) => text);
-    const isLost = (name: string): boolean => !texts.some((text) => text.includes(name));
-    const hasLostMore = lacking.some((name) => name !== askedSize(source.stream)?.name && isLost(name));
-    const test = async (): Promise<boolean> => {
-      const mended = await mendedPage(reading, place);
-      return mended !== undefined && (hasLostMore || mended.signature !== page.signature);
-    };
-    if (hasLostMore || isPositional) return source.once(`bare link ${hasLostMore}`, test);
-  }
-  // Any other may hold the whole query, so it is doubted only once it has led to rows that the filter excludes.
-  const bound = lowerBound(source, range);
-  const isOld = (it: Page): boolean => bound !== undefined && hasRowBelow(it, plus(bound, -source.scale!.slack));
-  const test = (): Promise<boolean> => mendedPage(reading, place).then((it) => it !== undefined && !isOld(it));
-  return isOld(page) && source.once("link below the bound", test);
+/** A server that does not understand the mixture refuses it, gives no rows, or starts over. */
+function goesOn(first: Trace | undefined, mended: Page | undefined): boolean {
+  const marks = Array.from(mended?.marks ?? []);
+  return marks.filter((mark) => first && holds(first, mark)).length < marks.length / 2;
 }
 
-/** For each page of the walk. If its link has lost parameters, the query starts again, and puts them back. */
-export async function refuseLossyLink(reading: Reading, page: Page): Promise<void> {
-  const { query } = reading;
+/** Before the first link is followed. If it holds a position or a key, it can be read, and shows what it has lost. */
+export async function mendBareLinks(query: Query, first: Page): Promise<void> {
   const { source } = query;
-  if (!page.place.via || query.mendsLinks || source.stream.incremental.type === "token") return;
-  const lacking = source.stream.pagination.type === "token" ? [] : lackingIn(query, page.place);
-  if (lacking.length === 0 || !(source.facts.linksLoseQuery || (await losesQuery(reading, page, lacking)))) return;
+  const place = placeAfter(first);
+  const lacking = lackingIn(query, place);
+  if (lacking.length === 0 || !(spellsPosition(place) || leadsOnByKey(source, first))) return;
+  const text = spellingsOf(place.via!.text.replace(/^[^?]*/, ""))
+    .map((spelling) => spelling.text)
+    .join();
+  const hasLostMore = lacking.some((name) => name !== askedSize(source.stream)?.name && !text.includes(name));
+  // The size matters only to a page number, and then shows at once.
+  if (!hasLostMore && !/page\W{1,3}\d/i.test(text)) return;
+  const test = async (): Promise<boolean> => {
+    const mended = await fetchMended(query, place);
+    return goesOn(first, mended) && (hasLostMore || mended!.signature !== (await tryPage(query, place))?.signature);
+  };
+  query.mendsLinks = await source.once(`bare link ${hasLostMore}`, test);
+  source.learn({ linksLoseQuery: query.mendsLinks });
+}
+
+/** Any other link may hold the whole query, so it is doubted only once it has led to rows that the filter excludes. */
+export async function refuseLossyLink(query: Query, page: Page, first?: Trace, previous?: Trace): Promise<void> {
+  const { source, range } = query;
+  const bound = lowerBound(source, range);
+  if (bound === undefined || lackingIn(query, page.place).length === 0) return;
+  const isOld = ({ cursors }: Page): boolean => cursors.some((cursor) => cursor! < plus(bound, -source.scale!.slack));
+  const test = async (): Promise<boolean> => {
+    const mended = await fetchMended(query, page.place);
+    if (!mended || isOld(mended)) return false;
+    return goesOn(first, mended.count === 0 && previous?.place.via ? await fetchMended(query, previous.place) : mended);
+  };
+  if (!isOld(page) || !(await source.once("link below the bound", test))) return;
   source.learn({ linksLoseQuery: true });
   throw new CutShort("stale", tooBusy(source.stream));
 }

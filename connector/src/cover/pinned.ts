@@ -8,8 +8,9 @@ const ROWS_THAT_SHOW_A_SORT = 8;
 const MOST_REPEATS_OUT_OF_PLACE = 2;
 
 /** A tie could displace one of these only if it spanned the whole first page, and many others would then come twice too. */
-function leadingMarks({ source }: Query, first: Page | undefined): Set<number> {
-  const mayPin = first !== undefined && source.stream.pagination.type !== "offset";
+function leadingMarks({ source }: Query, first: Page | undefined, { place }: Page): Set<number> {
+  // Offsets can be cut elsewhere, which settles a repeat near the first page better.
+  const mayPin = first !== undefined && (source.stream.pagination.type !== "offset" || place.index > 2);
   return new Set(mayPin ? Array.from(first.marks).slice(0, Math.floor(first.count * LEADING_SHARE)) : []);
 }
 
@@ -29,7 +30,7 @@ export function listedTwice(
   first: Page | undefined,
   repeats: Set<number>,
 ): (index: number) => boolean {
-  const leading = leadingMarks(query, first);
+  const leading = leadingMarks(query, first, page);
   // A total is better evidence, and is weighed at the end of the list.
   const isTelling = page.total === undefined && repeats.size <= MOST_REPEATS_OUT_OF_PLACE;
   // A tie can put a row of an earlier page at the head of a strictly sorted one, but not in its midst.

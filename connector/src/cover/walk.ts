@@ -13,6 +13,7 @@ import { lastRowsAfter } from "./drift.ts";
 import { alwaysPromisesMore, isClamped, MOST_EMPTY_PAGES, turnsPages } from "./endless.ts";
 import { capReached, lostScrollPage, neverEnds, repeatsPages, restartAsked } from "./failures.ts";
 import { HiddenRun } from "./hidden-run.ts";
+import { mendBareLinks } from "./lossy-links.ts";
 import { afterRefusal, hasReachedCap, isBoundToEnd } from "./refusal.ts";
 
 /** A flag or link that the config does not name may be there on every page, so it is followed only this far. */
@@ -102,6 +103,7 @@ class Walk {
 
   async #fetchAfter(page: Page): Promise<Page> {
     const { prefetch } = this.#ahead;
+    if (page.place.index === 0) await mendBareLinks(this.#query, page);
     const after = placeAfter(page);
     // An offset would never leave an empty page behind.
     const offset = after.offset + (page.count > 0 ? 0 : Math.max(1, this.#source.facts.pageSize));

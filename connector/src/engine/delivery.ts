@@ -212,7 +212,9 @@ export class Delivery {
 
   #noteRefutedOrder(): void {
     const source = this.#source;
-    const problem = `the rows are not in the "${source.scale!.order}" order that "incremental.order" declares.`;
+    const { order } = source.scale!;
+    const undated = order === "descending" ? ", or undated ones follow them" : "";
+    const problem = `the rows are not in the "${order}" order that "incremental.order" declares${undated}.`;
     const remedy = 'Sort them by the cursor field in "path", or remove "order".';
     source.warnOnce("order", `${problem} They are read without relying on it. ${remedy}`);
     if (this.#ledger.saved.isPartial) throw new OrderRefuted();

@@ -7,31 +7,27 @@ import { queryFor, type Query } from "../pages/query.ts";
 import type { Source } from "../pages/source.ts";
 import type { Track } from "./positions.ts";
 
-/** Whether an answer holds most of a page's rows. Rows without a key may flicker, so their number will do. */
+/** Whether an answer is a page over again, be it cut at another size. Rows without a key may flicker, so they only count. */
 function repeats({ identity }: Source, answer: Page, page: Page): boolean {
-  const nameIn = ({ rows, marks }: Page, at: number): string | number => identity.key(rows[at]!) ?? marks[at]!;
-  const known = new Set(answer.rows.map((_, at) => nameIn(answer, at)));
-  const shared = page.rows.filter((_, at) => known.has(nameIn(page, at))).length;
-  return (
-    shared > page.rows.length / 2 || (answer.count === page.count && !page.rows.some((row) => identity.hasKey(row)))
-  );
+  const keys = new Set(answer.rows.map((row) => identity.key(row)));
+  const shared = Math.min(answer.rows.length, page.rows.filter((row) => keys.has(identity.key(row))).length);
+  return shared > Math.min(page.rows.length, answer.next ? answer.rows.length : Infinity) / 2;
 }
 
 /**
  * A token on every page may stand for the rows so far, or for the moment of the response. In the second case a later
- * one passes over what was written to the pages before it, so the first must stay. Asking from it tells which it is.
+ * one passes over what was written to the pages before it, so the earlier must stay. Asking from it tells which it is.
  */
 async function mayMoveOn(query: Query, held: string, page: Page): Promise<boolean> {
   const { source } = query;
   if (source.pagesBySyncToken || source.facts.syncTokenMarksRows) return true;
   if (source.facts.syncTokenMarksTime) return false;
-  const answer = await tryPage(queryFor({ ...query, token: held }, query.range), FIRST, { isGuess: true });
-  const marksRows = !answer || repeats(source, answer, page);
-  source.learn({
-    syncTokenMarksRows: marksRows && answer !== undefined && page.count > 0 && !page.end,
-    syncTokenMarksTime: !marksRows,
-  });
-  return marksRows;
+  const answer = await tryPage(queryFor({ ...query, token: held }, query.range), FIRST);
+  if (!answer) return true;
+  // A moment that has passed does not come again, but a time that many rows share does.
+  const marksRows = repeats(source, answer, page) || (answer.count > 0 && answer.syncToken === held);
+  source.learn({ syncTokenMarksRows: marksRows && !page.end, syncTokenMarksTime: !marksRows && page.count > 0 });
+  return marksRows || answer.count === 0;
 }
 
 export async function noteToken(query: Query, track: Track, page: Page, isCovered: boolean): Promise<void> {

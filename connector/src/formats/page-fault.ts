@@ -85,12 +85,15 @@ function isLoneRow(stream: Stream, row: Row, hasKey: (row: Row) => boolean): boo
 }
 
 /** Whether the list of rows is null or left out, with nothing beside it that could be rows or a complaint. */
-export function omitsList({ records }: Stream, scanned: Scanned): boolean {
+export function omitsList({ records, incremental }: Stream, scanned: Scanned): boolean {
   const { location } = legsOf(records ?? null);
   const whole = scanned.whole();
   if (location === null || !isObject(whole) || (scanned.json(location) ?? "null") !== "null") return false;
   const isMessage = ({ name, value }: Entry): boolean => /^(message|detail|msg)$/i.test(name) && holdsError(value);
-  return listLocations(whole).length === 0 && !entriesOf(whole).some(isMessage);
+  // A feed has a list for each kind of change, and may leave out some and not others.
+  const mayBeRows = (other: string): boolean =>
+    incremental.type !== "token" || !/^\[\s*\]$/.test(scanned.json(other) ?? "");
+  return !listLocations(whole).some(mayBeRows) && !entriesOf(whole).some(isMessage);
 }
 
 export function lacksHeader({ format, columnNames }: Stream, body: Buffer): boolean {

@@ -112,7 +112,7 @@ function pageOf(query: Query, judged: Judged, base: Page): Page {
     bytes: view.response.body.length,
     total,
     restarts: action === "restart",
-    syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
+    syncToken: incremental.type === "token" && !judged.isIdle ? view.text(incremental.from) || undefined : undefined,
     validator: scanned && !action ? validatorOf(view.response) : undefined,
   };
 }
@@ -205,8 +205,9 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
     return send(query, place, { ...options, hasNoneBehind });
   }
   const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true, isOptional: true });
-  source.learn({ omitsEmptyList: await omitsByHabit(query, place, ask) });
-  return send(query, place, { ...options, hasNoneBehind: true });
+  const meaning = query.token !== undefined && place.index === 0 ? "idle" : "habit";
+  const omission = (await omitsByHabit(query, place, ask)) ? meaning : undefined;
+  return send(query, place, { ...options, hasNoneBehind: true, omission });
 }
 
 /** Whether the server will not answer a request as it stands, as opposed to having a passing fault. */

@@ -4,7 +4,7 @@ import type { ApiResponse, Verdict } from "../http/types.ts";
 import { faultIn, lacksHeader, NO_HEADER, omitsList } from "../formats/page-fault.ts";
 import { nextIn } from "./ending.ts";
 import { guardHiddenValues } from "./hidden-tokens.ts";
-import { doubtsBlank, expectsRows, isAtEnd } from "./omitted-list.ts";
+import { doubtsBlank, expectsRows, isAtEnd, type Omission } from "./omitted-list.ts";
 import type { Judged, ResponseView } from "./response.ts";
 import { OmittedList, SkipParent, type Place } from "./page.ts";
 import type { Source } from "./source.ts";
@@ -34,13 +34,15 @@ export interface Judging {
   mayOmitByHabit?: boolean;
   /** The page has come without its list before, and no rows were found behind it. */
   hasNoneBehind?: boolean;
+  /** Other requests have shown what a missing list would mean, should it be missing once more. */
+  omission?: Omission;
 }
 
 /** Decides, for each attempt at one request, whether its response is a page. */
 export function createJudge(
   source: Source,
   place: Place,
-  { isOptional, mayOmitByHabit, hasNoneBehind }: Judging,
+  { isOptional, mayOmitByHabit, hasNoneBehind, omission }: Judging,
 ): (view: ResponseView) => Verdict<Judged> {
   const {
     stream,
@@ -81,6 +83,9 @@ export function createJudge(
       fault.kind === "no_rows" && (isDoubted || omitsList(stream, view.scanned!)) && !leadsOn(source, view, place);
     const isEnd = isOmitted && isAtEnd(source, view, place);
     if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isEnd });
+    if (isOmitted && omission === "habit") source.learn({ omitsEmptyList: true });
+    const hasToken = stream.incremental.type === "token" && Boolean(view.text(stream.incremental.from));
+    if (isOmitted && omission === "idle" && hasToken) return { kind: "accept", value: { view, isIdle: true } };
     const isHabit = isOmitted && source.facts.omitsEmptyList;
     if (isHabit && (isOptional || hasNoneBehind || !expectsRows(source, place, isEnd)))
       return { kind: "accept", value: { view } };

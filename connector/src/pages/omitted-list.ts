@@ -9,6 +9,12 @@ import type { ResponseView } from "./response.ts";
 import { signOfTotal, totalIn, valuesAround } from "./signs.ts";
 import type { Source } from "./source.ts";
 
+/**
+ * `habit`: the server writes every empty list so. `idle`: a feed does when it has no changes. Little shows that, so it is
+ * not remembered, and the feed stays at its token.
+ */
+export type Omission = "habit" | "idle";
+
 /** For each source, the latest query that has given rows. */
 export const queriesWithRows = new WeakMap<Source, Query>();
 

@@ -36,8 +36,8 @@ export interface Scope {
 export interface Query extends Scope {
   readonly range: Range;
   readonly values: TemplateValues;
-  /** Links get the parameters back that they lack. It is fixed for a query, whose pages must all come from one list. */
-  readonly mendsLinks: boolean;
+  /** Whether links get back the parameters that they lack. It is settled before the first one is followed. */
+  mendsLinks: boolean;
 }
 
 /** The lowest cursor that a query for the range asks for. */
