@@ -120,6 +120,25 @@ test.for<[string, (n: number) => object, string[] | undefined]>([
   ["nothing that people edit", (n) => ({ title: `t${n}`, name: `n${n}`, amount: n }), undefined],
 ])("a row's key is %s", async ([, row, key]) => expect((await streamFor(numbers.map(row))).primary_key).toEqual(key));
 
+describe("of several ids that differ in all of the first rows, the key is", () => {
+  const scattered = (n: number): number => (n * 37) % 101;
+  test.for<[string, (n: number) => object, string[]]>([
+    ["the one that later pages do not repeat", (n) => ({ pageid: 1 + (n % 60), logid: scattered(n) }), ["logid"]],
+    ["the one that runs in order with the list", (n) => ({ pageid: scattered(n), logid: n }), ["logid"]],
+    ["all that run in order", (n) => ({ userid: scattered(n), pageid: n, logid: n + 7 }), ["pageid", "logid"]],
+    ["no number alone beside a hash", (n) => ({ pageid: n, event_id: hashOf(n) }), ["pageid", "event_id"]],
+    ["no time", (n) => ({ server_ts: 1.7e12 + n, event_id: hashOf(n) }), ["event_id"]],
+    ["a time only if the id repeats later", (n) => ({ ts: 1.7e12 + n, user_id: 1 + (n % 60) }), ["ts"]],
+    ["a stamp that is made as an id", (n) => ({ ts: `${1.7e9 + n}.000200`, client_msg_id: uuidOf(n) }), ["ts"]],
+  ])("%s", async ([, idsOf, key]) => {
+    const row = (it: Entry): object => ({ ...idsOf(it.n), title: titleOf(it) });
+    const answer = shaped({ paging: ["page", "page"], usualSize: 10, row });
+    const { table, result, sync } = await start(answer, { table: new Table(95) });
+    expect(result.stream.primary_key).toEqual(key);
+    expect(await sync()).toEqual(titles(table.live));
+  });
+});
+
 describe("a pasted range", () => {
   const daily = () => Table.dated(60, (n) => Date.now() - (61 - n) * DAY_MS);
   const query = `?start_date=${dayOf(Date.now() - 70 * DAY_MS)}&end_date=${dayOf(Date.now() - 40 * DAY_MS)}`;

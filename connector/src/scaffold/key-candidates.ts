@@ -16,6 +16,16 @@ const SELF_LINK =
   /^(_?links?(\.self|\[rel=self\])(\.href)?|_?self|self_?(link|url)|@id|@odata\.id|resource_uri|meta\.location|__metadata\.uri)$/i;
 const ADDRESS = /^(url|uri|href|link|permalink|location|(full|api|html|web)_?url)$/i;
 
+export interface Candidate {
+  location: string;
+  score: number;
+}
+
+export function isNamedAsId(location: string): boolean {
+  const words = snakeCase(leafOf(location));
+  return ID_WORD.test(words) && !NOT_AN_ID.test(words);
+}
+
 export function allMatch(rows: readonly SampleRow[], location: string, pattern: RegExp): boolean {
   return rows.every((row) => pattern.test(row.json(location) ?? ""));
 }
@@ -52,7 +62,7 @@ function scoreOf(rows: readonly SampleRow[], location: string, resource: string,
   const isOwn = parents.every(
     (name, depth) => WRAPPER.test(name) || namesResource(name, resource) || (depth === 0 && isOnlyBranch),
   );
-  const isId = ID_WORD.test(words) && !NOT_AN_ID.test(words);
+  const isId = isNamedAsId(location);
   if (!isId && !KEY_WORD.test(words) && !OWN_KEY.test(words)) return 0;
   if (!isOwn) return 1;
   const guessed = isId ? (/uuid|guid/.test(words) ? 5 : 2) : words.includes("_") ? 3 : 4;
@@ -60,11 +70,7 @@ function scoreOf(rows: readonly SampleRow[], location: string, resource: string,
   return (named ?? guessed) - depthOf(location) / 10;
 }
 
-export function rankedKeys(
-  rows: readonly SampleRow[],
-  resource: string,
-  unsteady: string[],
-): { location: string; score: number }[] {
+export function rankedKeys(rows: readonly SampleRow[], resource: string, unsteady: string[]): Candidate[] {
   const locations = locationsOf(rows).filter((location) => !unsteady.includes(location));
   const isOnlyBranch = new Set(locations.map((location) => location.split(".")[0])).size === 1;
   const scored = locations.map((location) => ({

@@ -1,6 +1,7 @@
 // Chooses the primary key, once a sample of the list has been read.
 import { snakeCase } from "../authoring/words.ts";
 import { allMatch, isUnique, rankedKeys } from "./key-candidates.ts";
+import { likeliestOf, rowsForKey } from "./key-rivals.ts";
 import { depthOf, ranked, unique } from "./names.ts";
 import { locationsOf, type SampleRow } from "./page.ts";
 import { findingOf } from "./result.ts";
@@ -74,7 +75,9 @@ function pairsOf(parts: string[]): string[][] {
   return parts.flatMap((first, index) => parts.slice(index + 1).map((second) => [first, second]));
 }
 
-export function chooseKey({ endpoint, sample: { rows }, report }: Listing, given: string[] | undefined): string[] {
+export async function chooseKey(listing: Listing, given: string[] | undefined): Promise<string[]> {
+  const { endpoint, sample, report } = listing;
+  const rows = given ? sample.rows : await rowsForKey(listing);
   const { address, unsteady } = endpoint;
   const candidates = rankedKeys(rows, address.resource, unsteady);
   const locations = locationsOf(rows).filter((location) => !unsteady.includes(location));
@@ -96,7 +99,11 @@ export function chooseKey({ endpoint, sample: { rows }, report }: Listing, given
   }
   if (rows.length === 0) return choice([], "There are no rows to look at.");
 
-  const best = singles.find(({ location }) => isUnique(rows, [location]));
+  const likeliest = likeliestOf(
+    rows,
+    singles.filter(({ location }) => isUnique(rows, [location])),
+  );
+  const [best] = likeliest;
   if (best && best.score > 5) return choice([best.location], `It is set ${evidence}.`);
   const ids = candidates
     .filter(({ score }) => score <= 2)
@@ -105,6 +112,8 @@ export function chooseKey({ endpoint, sample: { rows }, report }: Listing, given
   // One of several foreign ids may be unique by chance, and a key that is too wide merges no rows.
   const isLinkTable = best && best.score <= 2 && ids.length > 1 && rows.length < CONVINCING_ROWS;
   if (isLinkTable) return doubtful(ids.slice(0, MOST_PARTS), `Together they are set ${evidence}.`);
+  const tied = likeliest.slice(0, MOST_PARTS).map(({ location }) => location);
+  if (tied.length > 1) return doubtful(tied, `Each is set ${evidence}, and nothing shows which is the row's own.`);
   const periods = locations.filter((at) => isPeriod(at) && isSeries(rows, at));
   const [period] = ranked(periods, (at) => Number(isUnique(rows, [at])));
   // In a series, a scattered `number` is what was counted.

@@ -152,7 +152,7 @@ export async function probeStream(
   const { endpoint, sample, report, rewound } = listing;
   const { address } = endpoint;
 
-  const key = chooseKey(listing, given.primaryKey);
+  const key = await chooseKey(listing, given.primaryKey);
   const cursor = chooseCursor(listing, key, given.cursor);
   const paging = await describePaging(listing);
   const feed = given.cursor === undefined && key.length > 0 ? await findFeed(listing) : undefined;
