@@ -335,6 +335,22 @@ test.for([
 );
 
 test.for([
+  { pasted: "*", needsOne: true, first: "*" },
+  { pasted: pack({ at: 40 }), needsOne: true, first: "*" },
+  { pasted: pack({ at: 40 }), needsOne: false, first: undefined },
+])("a pasted token $pasted gives way to $first, and every row is read", async ({ pasted, needsOne, first }) => {
+  const answer: Answer = ({ query: { cursorMark } }, table) => {
+    const at = cursorMark === undefined || cursorMark === "*" ? 0 : unpack(cursorMark)?.at;
+    const docs = table.live.slice(at, at + 20).map(plainRow);
+    const hasToken = cursorMark !== undefined || !needsOne;
+    return { json: { docs, ...(hasToken && { nextCursorMark: pack({ at: at + docs.length }) }) } };
+  };
+  const { stream } = await keepsUp(answer, { table: new Table(130), query: `?cursorMark=${pasted}` });
+  expect(stream.path).toBe("/orders");
+  expect(stream.pagination.first).toBe(first);
+});
+
+test.for([
   ["hitsPerPage", { size_param: "hitsPerPage" }],
   ["menge", {}],
 ] as const)(

@@ -25,7 +25,9 @@ export interface Counter {
 }
 
 export type Paginator =
-  Counter | { type: "link"; from: string } | { type: "token"; from: string; param: string; in?: "header" };
+  | Counter
+  | { type: "link"; from: string }
+  | { type: "token"; from: string; param: string; first?: string; in?: "header" };
 
 export async function findLink(endpoint: Endpoint, { page, params }: Start): Promise<Paginator | undefined> {
   for (const { from, link } of linksOf(page).slice(0, 2)) {
@@ -77,6 +79,24 @@ function findParamFor(
   });
 }
 
+/** Some servers hand out a token only in answer to one. The first must open the list where no token does. */
+async function firstToken(
+  endpoint: Endpoint,
+  { params }: Start,
+  from: string,
+  param: string,
+): Promise<string | undefined> {
+  const pasted = endpoint.address.query.get(param);
+  if (pasted === undefined) return undefined;
+  const bare = await endpoint.get({ ...params, [param]: undefined });
+  if (bare.rows.length === 0 || jsonToText(bare.values.get(from))) return undefined;
+  for (const first of [pasted, "*"]) {
+    const page = await endpoint.get({ ...params, [param]: first });
+    if (page.values.has(from) && endpoint.idsOf(page)[0] === endpoint.idsOf(bare)[0]) return first;
+  }
+  return undefined;
+}
+
 export async function findToken(endpoint: Endpoint, start: Start, allowance: number): Promise<Paginator | undefined> {
   const linked = linkedParams(start.page);
   const { token: known } = endpoint.convention ?? {};
@@ -93,7 +113,7 @@ export async function findToken(endpoint: Endpoint, start: Start, allowance: num
       ...endpoint.address.declared,
     ];
     const param = await findParamFor(endpoint, start, json, names, allowance);
-    if (param) return { type: "token", from, param };
+    if (param) return { type: "token", from, param, first: await firstToken(endpoint, start, from, param) };
     if (!from.startsWith("header:")) continue;
     const header = from.slice("header:".length);
     for (const name of unique([header, header.replace("next-", "")])) {
@@ -105,7 +125,7 @@ export async function findToken(endpoint: Endpoint, start: Start, allowance: num
     // Go and .NET capitalise the fields of a response, but seldom a parameter.
     const names = [leafOf(from), leafOf(from).replace(/^[A-Z]/, (letter) => letter.toLowerCase())];
     const param = await findParamFor(endpoint, start, start.page.values.get(from)!, names, names.length);
-    if (param) return { type: "token", from, param };
+    if (param) return { type: "token", from, param, first: await firstToken(endpoint, start, from, param) };
   }
   return undefined;
 }
