@@ -251,6 +251,14 @@ test("a size that the server caps, on a list with no pages, is read on from that
   expect((await keepsUp(answer, { table })).stream.max_results).toBe(120);
 });
 
+test.for([300, 1000])("a list of %d rows with no pages is not capped there, if its total agrees", async (rowCount) => {
+  const reply: Shape["reply"] = ({ rows, total }) => ({ json: { rows, total } });
+  const answer = shaped({ sizeParam: "limit", usualSize: 25, cap: 1000, reply });
+  const { table, result, sync } = await start(answer, { table: new Table(rowCount) });
+  expect(result.stream.pagination.total).toBe("total");
+  expect(await sync()).toEqual(titles(table.live));
+});
+
 test("a JSON-RPC call pages in its params, and a value beside its operator is the filter", async () => {
   const answer: Answer = ({ body: text }, table) => {
     const { offset = 0, where } = JSON.parse(text).params;

@@ -147,10 +147,12 @@ function unpaged({ endpoint, route, sample, report }: Listing): Paging {
   const watching = { type: "auto", ...(isCut && { size_param: sizeParam, size }), total, more } as const;
   // A sync would take a total of something else for a sign of more rows.
   const countsOther = !promisesMore(first) && (totalOf(first) ?? 0) > count;
+  // A list that reaches its size must not be taken for whole, unless a total that a sync watches says so.
+  const isCounted = integerAt(first, total) === count;
+  const cap = count % 50 === 0 && !isCounted ? count : size;
   return explained(`No link, token, page number or offset gave other rows than the first ${count}.`, {
     pagination: isCut || total || more ? watching : countsOther ? { type: "none" } : undefined,
-    // A list that reaches its size must not be taken for whole.
-    maxResults: isCut ? (count % 50 === 0 ? count : size) : undefined,
+    maxResults: isCut && !(isCounted && count >= size) ? cap : undefined,
     doubt: isCut || !saysWhole(first) ? doubt : undefined,
     isInDoubt: mayBePaged(endpoint) && count <= LARGEST_PAGE && !total && !more && !saysWhole(first),
     // A strict server is asked about few names for a size or a last key, so finding none says little.
