@@ -104,6 +104,11 @@ cases("init finds the pages of", {
     }),
     stream: { records: "_embedded.orders", pagination: { type: "link", from: "_links.next.href" } },
   },
+  "a link in a list of its own": {
+    paging: ["token", "c"],
+    reply: ({ rows, nextUrl }) => ({ json: { data: { rows, "@links": { next: nextUrl ? [{ uri: nextUrl }] : [] } } } }),
+    stream: { pagination: { type: "link", from: "data.@links.next[0].uri" } },
+  },
   "a link to another host": {
     ...PAGED,
     reply: ({ rows, nextUrl }) => ({

@@ -112,13 +112,16 @@ export function outlineOf(body: Buffer): unknown {
 
 /** Where a list of links, as in HATEOAS, Atom or FHIR, may hold the next page's. */
 const LINKS_IN_LIST = ["[rel=next].href", "[rel=next].url", "[@rel=next].@href", "[relation=next].url"];
+/** The same, where each relation has a list of its own. */
+const LINKS_IN_NEXT = ["[0].href", "[0].url", "[0].uri"];
 
 function surroundings({ headers }: ApiResponse, scanned: Scanned | undefined): Pick<Page, "values" | "around"> {
   const envelope = scanned?.envelope();
   const around = valuesAround(envelope, headers);
-  const links = around.flatMap(({ location, value }) =>
-    Array.isArray(value) && value.length > 0 ? LINKS_IN_LIST.map((pick) => location + pick) : [],
-  );
+  const links = around.flatMap(({ location, name, value }) => {
+    const picks = name === "next" ? LINKS_IN_NEXT : LINKS_IN_LIST;
+    return Array.isArray(value) && value.length > 0 ? picks.map((pick) => location + pick) : [];
+  });
   const inBody = [...scalarLocations([envelope]), ...links].map((at) => [at, scanned?.json(at)] as const);
   const inHeaders = Object.entries(headers).map(([name, value]) => [`header:${name}`, JSON.stringify(value)] as const);
   return {
