@@ -463,6 +463,14 @@ describe("a field that changes with each request", () => {
     expect(ignoredIn((await keepsUp(shaped({ ...PAGED, row }))).stream)).toEqual(["url", "file.link"]);
   });
 
+  test("is not one that comes only when a probe changes a pasted parameter", async () => {
+    const answer: Answer = (request, table) => {
+      const row = (it: Entry): object => ({ ...plainRow(it), ...(request.query.v !== "2" && { owner: "ann" }) });
+      return answerAs({ ...PAGED, row }, request, table);
+    };
+    expect(ignoredIn((await keepsUp(answer, { query: "?v=2" })).stream)).toEqual([]);
+  });
+
   test("does not hide the pages of rows that have no key", async () => {
     const { table, sync } = await start(
       shaped({ ...PAGED, row: (it) => ({ title: titleOf(it), nonce: hashOf(count++) }) }),

@@ -4,7 +4,7 @@ import { conventionOf, type Convention } from "./conventions.ts";
 import { likelyKey } from "./key-candidates.ts";
 import { readPage, type Page, type SampleRow } from "./page.ts";
 import type { Probe, Prober } from "./prober.ts";
-import type { Params, Query } from "./query.ts";
+import { textOf, type Params, type Query } from "./query.ts";
 import { numberedNames } from "./signs.ts";
 
 export interface Address {
@@ -48,6 +48,8 @@ export class Endpoint {
   complaint = "";
   /** What looks like the key on the first page. */
   identity: string | undefined;
+  /** For each answer, the request's own parameters that its probe gave another value. */
+  private readonly altered = new Map<Page, string[]>();
   private version = createVersioner([]);
 
   constructor(
@@ -78,9 +80,22 @@ export class Endpoint {
     return rows.map((row) => (this.identity && row.json(this.identity)) ?? String(this.versionOf(row)));
   }
 
-  get(params: Params, headers?: Probe["headers"]): Promise<Page> {
-    const { url, body } = this.address.query.with(params);
-    return this.send({ url, body, headers });
+  async get(params: Params, headers?: Probe["headers"]): Promise<Page> {
+    const { query } = this.address;
+    const { url, body } = query.with(params);
+    const page = await this.send({ url, body, headers });
+    const changed = query.entries.filter(([name, value]) => name in params && textOf(params[name]) !== value);
+    if (page !== this.first)
+      this.altered.set(
+        page,
+        changed.map(([name]) => name),
+      );
+    return page;
+  }
+
+  /** The answers to probes that left the request's own parameters as they were, but for those named. */
+  pagesAsAsked(free: (string | undefined)[]): Page[] {
+    return this.pages.filter((page) => (this.altered.get(page) ?? []).every((name) => free.includes(name)));
   }
 
   async getAnew(params: Params): Promise<Page> {

@@ -62,9 +62,13 @@ export async function findFlicker(listing: Listing, key: string[], updated?: str
   const identity = [...(key.length > 0 ? key : steady), ...(updated === undefined ? [] : [updated])];
   // Two rows that pass for one would seem to change in every field.
   if (new Set(sample.rows.map((row) => idOf(row, identity))).size < sample.rows.length) return [];
-  const sightings = (): SampleRow[][] => sightingsOf(endpoint.pages, identity);
+  const { paginator, sizeParam } = route;
+  const paging = [sizeParam, paginator && "param" in paginator ? paginator.param : undefined];
+  // Any other parameter of the request may choose how rows are written, as a version does.
+  const pages = (): Page[] => endpoint.pagesAsAsked(paging);
+  const sightings = (): SampleRow[][] => sightingsOf(pages(), identity);
   const seemsEdited = (): boolean => sightings().some((rows) => differences(rows[0]!, rows.at(-1)!).length > 0);
-  if (endpoint.pages.length === 1 && !isLong(endpoint.first)) await endpoint.getAnew(route.params);
+  if (pages().length === 1 && !isLong(endpoint.first)) await endpoint.getAnew(route.params);
   if (seemsEdited()) await endpoint.getAnew(route.params);
   const found = flickering(sightings(), updated !== undefined);
   const live = found.filter((location) => updated === undefined && LIVE_VALUE.test(snakeCase(leafOf(location))));
