@@ -130,6 +130,11 @@ cases("init finds the pages of", {
     }),
     stream: { pagination: { from: "pageInfo.endCursor", more: "pageInfo.hasNextPage" } },
   },
+  "a token whose parameter has hyphens": {
+    paging: ["token", "continuation-token"],
+    reply: ({ rows, next }) => ({ json: { Contents: rows, NextContinuationToken: next } }),
+    stream: { pagination: { from: "NextContinuationToken", param: "continuation-token" } },
+  },
   "a token whose name says nothing": {
     paging: ["token", "weiter"],
     reply: ({ rows, next }) => ({ json: { data: rows, weiter: next } }),

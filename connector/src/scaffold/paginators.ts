@@ -40,11 +40,11 @@ export async function findLink(endpoint: Endpoint, { page, params }: Start): Pro
   return undefined;
 }
 
-/** `meta.nextPageToken` suggests `nextPageToken`, `pageToken`, `page_token` and `token`. */
+/** `meta.nextPageToken` suggests `nextPageToken`, `pageToken`, `page_token`, `page-token` and `token`. */
 function paramsSuggestedBy(location: string): string[] {
   const words = snakeCase(leafOf(location)).split("_");
   const endings = words.map((_, index) => words.slice(index).join("_"));
-  return [leafOf(location), ...endings.flatMap((name) => [name, camelCase(name)])];
+  return [leafOf(location), ...endings.flatMap((name) => [name, camelCase(name), name.replaceAll("_", "-")])];
 }
 
 function findParamFor(
