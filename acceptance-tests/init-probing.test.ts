@@ -135,6 +135,12 @@ cases("init finds the pages of", {
     reply: ({ rows, next }) => ({ json: { Contents: rows, NextContinuationToken: next } }),
     stream: { pagination: { from: "NextContinuationToken", param: "continuation-token" } },
   },
+  "a token that marks the end of its page": {
+    paging: ["token", "from"],
+    sizeParam: "limit",
+    reply: ({ rows, next }) => ({ json: { chunk: rows, start: "t0-0_0_0", end: next ?? undefined } }),
+    stream: { pagination: { type: "token", from: "end", param: "from" } },
+  },
   "a token whose name says nothing": {
     paging: ["token", "weiter"],
     reply: ({ rows, next }) => ({ json: { data: rows, weiter: next } }),

@@ -53,7 +53,9 @@ export function linkedParams(page: Page): [name: string, value: string][] {
 export function tokensOf(page: Page): string[] {
   const tokens = named(page, (name, json) => {
     const isUsable = !/^(true|false|null|""|0)$/.test(json) && !/^"https?:/.test(json);
-    return isUsable && (FORWARD.test(name) || TOKEN.test(name)) && !NOT_FORWARD.test(name);
+    // An `end` that is a number or a date tells a count or a range.
+    const isEndMark = /(^|_)end$/.test(name) && /^"[a-z]/i.test(json);
+    return isUsable && (FORWARD.test(name) || TOKEN.test(name) || isEndMark) && !NOT_FORWARD.test(name);
   });
   return ranked(tokens, (at) => Number(/next|after|end/.test(snakeCase(at))));
 }
