@@ -189,14 +189,14 @@ describe("a feed that leaves out its list when nothing has changed", () => {
     pagination: UNPAGED,
   };
 
-  test("is idle if it still lists its rows from the start, and stays at its token", async () => {
+  test("is idle if it still lists its rows from the start, and goes on from the new token", async () => {
     const shop = await connect(
       ({ query }) => ({ json: query.since ? { revision: "9", keys: [] } : { revision: "7", data: orders(3) } }),
       FEED,
     );
     await shop.sync();
     expect((await shop.sync()).records).toEqual([]);
-    expect(shop.state[0].stream.stream_state.position).toBe("7");
+    expect(shop.state[0].stream.stream_state.position).toBe("9");
   });
 
   test("loses no row if that was a passing fault, which strikes again on a later page", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { connectPaged } from "../support/paged-api.ts";
 import type { SeenRequest } from "../support/server.ts";
-import { byId, connect, ids, matching, newestFirst, orders, range, secondsAgo, warnings } from "../support/shop.ts";
+import { at, byId, connect, ids, matching, newestFirst, orders, range, secondsAgo, warnings } from "../support/shop.ts";
 
 const LINKS = { type: "link", from: "next" };
 
@@ -75,6 +75,24 @@ describe("when links hold only a position", () => {
     expect(ids(await shop.sync())).toEqual(range(1, 100));
   });
 
+  test("a passing fault of the test is retried", async () => {
+    const answer = bareLinks(orders(100), "page");
+    let requests = 0;
+    const shop = await connect((request) => (++requests === 2 ? { status: 503 } : answer(request)), {
+      path: "/orders?sort=newest",
+      pagination: LINKS,
+    });
+    expect(ids(await shop.sync())).toEqual(range(1, 100));
+  });
+
+  test("a key is recognised although it equals the page size", async () => {
+    const shop = await connect(bareLinks(orders(99), "cursor"), {
+      path: "/orders?sort=newest&per_page=50",
+      pagination: LINKS,
+    });
+    expect(ids(await shop.sync())).toEqual(range(1, 99));
+  });
+
   test("a filter that first matters on a late page is kept", async () => {
     const rows = orders(100).map((row) => ({ ...row, shop: row.id > 70 ? "b" : "a" }));
     const shop = await connect(bareLinks(rows, "page"), { path: "/orders?shop=a", pagination: LINKS });
@@ -114,9 +132,9 @@ test("links that cannot be read get the filter back once they have led below it"
   const lastIds = new Map<string, number>();
   const answer = ({ query, url }: SeenRequest) => {
     const rest = matching(rows, query).filter(({ id }) => id > (lastIds.get(query.at!) ?? 0));
-    const at = crypto.randomUUID().replaceAll("-", "");
-    lastIds.set(at, rest[9]?.id);
-    return { json: { data: rest.slice(0, 10), next: rest.length > 10 ? `${url.origin}/orders?at=${at}` : null } };
+    const token = crypto.randomUUID().replaceAll("-", "");
+    lastIds.set(token, rest[9]?.id);
+    return { json: { data: rest.slice(0, 10), next: rest.length > 10 ? `${url.origin}/orders?at=${token}` : null } };
   };
   const shop = await connect(answer, { pagination: LINKS });
   await shop.sync();
@@ -136,4 +154,20 @@ test.each([
   const shop = await connect(answer, { path: "/orders?view=full", pagination: LINKS });
   expect(ids(await shop.sync())).toEqual(range(1, 25));
   expect(shop.requests.filter(({ query }) => query.at && query.view)).toEqual([]);
+});
+
+test.each([
+  ["a position to start from", "offset=23", "after"],
+  ["a filter that they have turned into a position", `since=${at(24 * 3600)}`, "offset"],
+])("links are not given back %s", async (_, start, by) => {
+  const answer = ({ query, url }: SeenRequest) => {
+    const rest = matching(orders(100), query)
+      .filter(({ id }) => id > Number(query.after ?? 0))
+      .slice(Number(query.offset ?? 0));
+    return {
+      json: { data: rest.slice(0, 10), next: rest.length > 10 ? `${url.origin}/orders?${by}=${rest[9].id}` : null },
+    };
+  };
+  const shop = await connect(answer, { path: `/orders?${start}`, pagination: LINKS });
+  expect(ids(await shop.sync())).toEqual(range(24, 100));
 });

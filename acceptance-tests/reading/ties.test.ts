@@ -306,3 +306,24 @@ test("a row that comes twice at every seam is no habit of the server if a smalle
   );
   await shop.fails(/unique field/);
 });
+
+describe("when PostgreSQL's sort for the top rows ends page after page with the first row of a tie", () => {
+  const rows = range(1, 95).map((id) => ({ id }));
+  const after = (reply: any, { query }: SeenRequest): Reply => {
+    const { data } = reply.json;
+    const isInTie = data.length === Number(query.limit) && data.at(-1).id <= 45;
+    return isInTie ? { json: { data: [...data.slice(1), rows[0]] } } : reply;
+  };
+  const stream = { path: "/orders", incremental: { type: "snapshot" } };
+
+  test("offsets find the rows that it has displaced", async () => {
+    const shop = await connectPaged(rows, "offsets", { after, size: 12 }, stream);
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 95));
+  });
+
+  test("page numbers fail, and ask for a unique sort", async () => {
+    const shop = await connectPaged(rows, "page numbers", { after, size: 12 }, stream);
+    await shop.fails(/sort by a unique field/);
+  });
+});

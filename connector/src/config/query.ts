@@ -1,5 +1,7 @@
 // Edits a URL's query without encoding it anew, since a link must be followed exactly as it was given.
 
+const POSITION = /^[$_]?(page\[)?(page|number|offset|skip|start|from)\]?=\d{1,7}$/i;
+
 export interface Parameter {
   name: string;
   value: string;
@@ -22,10 +24,12 @@ export function withParameters(url: string, parameters: Parameter[]): string {
   return parameters.length === 0 ? address : `${address}?${parameters.map(({ text }) => text).join("&")}`;
 }
 
-/** A link with those parameters of a request that it lacks, if both have the same address. */
+/** A link with those parameters of a request that it lacks, if both have the same address. It has its own position. */
 export function withParametersOf(request: string, link: string): string {
   const own = parametersOf(link);
-  const lacking = parametersOf(request).filter(({ name }) => !own.some((other) => other.name === name));
+  const lacking = parametersOf(request).filter(
+    ({ name, value }) => !POSITION.test(`${name}=${value}`) && !own.some((other) => other.name === name),
+  );
   const isSameList = withParameters(request, []) === withParameters(link, []);
   return isSameList && lacking.length > 0 ? withParameters(link, [...lacking, ...own]) : link;
 }

@@ -1,16 +1,16 @@
 // Some servers build a link from the position alone, as Laravel does by default. It then leads into another list than the
 // first page came from: one without the filter, the sort or the page size.
-import { parametersOf } from "../config/query.ts";
+import { parametersOf, type Parameter } from "../config/query.ts";
 import { tryPage } from "../pages/fetch.ts";
-import { spellingsOf, spellsPosition } from "../pages/guess.ts";
+import { positionsIn, spellingsOf, spellsPosition } from "../pages/guess.ts";
 import { holds, type Page, type Place, type Trace } from "../pages/page.ts";
 import { askedSize } from "../pages/page-size.ts";
 import { placeAfter, requestAt } from "../pages/paginator.ts";
 import { lowerBound, type Query } from "../pages/query.ts";
 import { plus } from "../progress/cursor.ts";
+import { jsonToText } from "../records/values.ts";
 import { CutShort } from "./coverage.ts";
 import { tooBusy } from "./failures.ts";
-import { leadsOnByKey } from "./keyset.ts";
 
 /** The names of the parameters that mending would add to a link. A delta link has none of the stream's own. */
 function lackingIn(query: Query, place: Place): string[] {
@@ -21,7 +21,7 @@ function lackingIn(query: Query, place: Place): string[] {
 }
 
 function fetchMended(query: Query, place: Place): Promise<Page | undefined> {
-  return tryPage({ ...query, mendsLinks: true }, place, { isGuess: true });
+  return tryPage({ ...query, mendsLinks: true }, place);
 }
 
 /** A server that does not understand the mixture refuses it, gives no rows, or starts over. */
@@ -30,12 +30,32 @@ function goesOn(first: Trace | undefined, mended: Page | undefined): boolean {
   return marks.filter((mark) => first && holds(first, mark)).length < marks.length / 2;
 }
 
-/** Before the first link is followed. If it holds a position or a key, it can be read, and shows what it has lost. */
+/** Whether a first link adds nothing to the request but how far the walk has come, or the key of its last row. */
+function isBare({ source }: Query, first: Page): boolean {
+  const { text: link } = first.next!;
+  const last = first.rows.at(-1);
+  const key = last && jsonToText(source.identity.key(last)?.split("\t").at(-1));
+  const holdsKey = (value: string): boolean =>
+    Boolean(key) && spellingsOf(value).some(({ text }) => text === key || text.split(/[^\w-]/).includes(key!));
+  const sent = parametersOf(first.url!);
+  const added = parametersOf(link).filter(
+    ({ name, value }) => !sent.some((it) => it.name === name && it.value === value),
+  );
+  // Any other position counts rows that the filter has passed over, and must not meet that filter again.
+  const isPlaced =
+    positionsIn(link).length > 0 ? spellsPosition(placeAfter(first)) : added.some(({ value }) => holdsKey(value));
+  const saysNoMore = ({ value, text }: Parameter): boolean =>
+    ["", String(first.count)].includes(value) || holdsKey(value) || positionsIn(text).length > 0;
+  return isPlaced && added.every(saysNoMore);
+}
+
+/** Before the first link is followed. A bare one shows by itself what it has lost. */
 export async function mendBareLinks(query: Query, first: Page): Promise<void> {
   const { source } = query;
   const place = placeAfter(first);
   const lacking = lackingIn(query, place);
-  if (lacking.length === 0 || !(spellsPosition(place) || leadsOnByKey(source, first))) return;
+  query.mendsLinks ||= source.facts.linksLoseQuery;
+  if (lacking.length === 0 || query.mendsLinks || !isBare(query, first)) return;
   const text = spellingsOf(place.via!.text.replace(/^[^?]*/, ""))
     .map((spelling) => spelling.text)
     .join();

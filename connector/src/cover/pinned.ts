@@ -33,8 +33,12 @@ export function listedTwice(
   const leading = leadingMarks(query, first, page);
   // A total is better evidence, and is weighed at the end of the list.
   const isTelling = page.total === undefined && repeats.size <= MOST_REPEATS_OUT_OF_PLACE;
-  // A tie can put a row of an earlier page at the head of a strictly sorted one, but not in its midst.
+  // A tie can put a row of an earlier page at the head of a strictly sorted one, and PostgreSQL's sort puts one at its
+  // end. Neither puts one in its midst.
   const isOutOfPlace = (index: number): boolean =>
-    isTelling && index > repeats.size && isStrictlySorted(query, page, repeats);
+    isTelling &&
+    index > repeats.size &&
+    index < page.rows.length - repeats.size &&
+    isStrictlySorted(query, page, repeats);
   return (index) => leading.has(page.marks[index]!) || isOutOfPlace(index);
 }

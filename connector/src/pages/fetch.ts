@@ -112,7 +112,7 @@ function pageOf(query: Query, judged: Judged, base: Page): Page {
     bytes: view.response.body.length,
     total,
     restarts: action === "restart",
-    syncToken: incremental.type === "token" && !judged.isIdle ? view.text(incremental.from) || undefined : undefined,
+    syncToken: incremental.type === "token" ? view.text(incremental.from) || undefined : undefined,
     validator: scanned && !action ? validatorOf(view.response) : undefined,
   };
 }

@@ -32,10 +32,16 @@ export function spellingsOf(token: string): Spelling[] {
   return spellings;
 }
 
-/** One token alone can show that it is a position, by holding it under a name such as `page` or `offset`. */
+/** The numbers that a token holds under a name such as `page` or `offset`. */
+export function positionsIn(token: string): number[] {
+  return spellingsOf(token).flatMap(({ text }) =>
+    [...text.matchAll(NAMED_POSITION)].map(([, number]) => Number(number)),
+  );
+}
+
+/** One token alone can show that it is a position, if that number fits the walk so far. */
 export function spellsPosition({ via, index, offset }: Place): boolean {
-  const numbers = spellingsOf(via?.text ?? "").flatMap(({ text }) => [...text.matchAll(NAMED_POSITION)]);
-  return numbers.some(([, number]) => [offset, offset + 1, index, index + 1].includes(Number(number)));
+  return positionsIn(via?.text ?? "").some((number) => [offset, offset + 1, index, index + 1].includes(number));
 }
 
 /** Two tokens that differ in one number, which rises by one or by the same number of rows each time, can be counted on. */

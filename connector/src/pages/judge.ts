@@ -85,7 +85,7 @@ export function createJudge(
     if (isOmitted && ++omissions > 1) source.learn({ omitsEmptyList: isEnd });
     if (isOmitted && omission === "habit") source.learn({ omitsEmptyList: true });
     const hasToken = stream.incremental.type === "token" && Boolean(view.text(stream.incremental.from));
-    if (isOmitted && omission === "idle" && hasToken) return { kind: "accept", value: { view, isIdle: true } };
+    if (isOmitted && omission === "idle" && hasToken) return { kind: "accept", value: { view } };
     const isHabit = isOmitted && source.facts.omitsEmptyList;
     if (isHabit && (isOptional || hasNoneBehind || !expectsRows(source, place, isEnd)))
       return { kind: "accept", value: { view } };

@@ -11,7 +11,7 @@ import type { Source } from "./source.ts";
 
 /**
  * `habit`: the server writes every empty list so. `idle`: a feed does when it has no changes. Little shows that, so it is
- * not remembered, and the feed stays at its token.
+ * not remembered.
  */
 export type Omission = "habit" | "idle";
 

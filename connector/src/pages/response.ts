@@ -71,6 +71,4 @@ export interface Judged {
   /** Absent if the response holds no rows and a rule or its status allows that. */
   scanned?: Scanned;
   action?: RuleAction;
-  /** A feed has left out its list. The token beside it is not taken, in case that was a fault. */
-  isIdle?: boolean;
 }
