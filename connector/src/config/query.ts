@@ -1,5 +1,6 @@
 // Edits a URL's query without encoding it anew, since a link must be followed exactly as it was given.
 
+/** A link says where to go on, so it must not get back where the request began. */
 const POSITION = /^[$_]?(page\[)?(page|number|offset|skip|start|from)\]?=\d{1,7}$/i;
 
 export interface Parameter {
@@ -24,7 +25,7 @@ export function withParameters(url: string, parameters: Parameter[]): string {
   return parameters.length === 0 ? address : `${address}?${parameters.map(({ text }) => text).join("&")}`;
 }
 
-/** A link with those parameters of a request that it lacks, if both have the same address. It has its own position. */
+/** A link with those parameters of a request that it lacks, if both have the same address. */
 export function withParametersOf(request: string, link: string): string {
   const own = parametersOf(link);
   const lacking = parametersOf(request).filter(

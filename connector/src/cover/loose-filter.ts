@@ -11,7 +11,7 @@ import { firstDatedPage, ignoresFilter, MOST_ZONE_OFFSET_MS, pageBeyond } from "
 /** How much earlier a loose filter begins than it was asked to. */
 export const MOST_LOOSENESS_MS = DAY_MS + MOST_ZONE_OFFSET_MS;
 
-export function hasRowBelow(page: Page | undefined, limit: Cursor): boolean {
+function hasRowBelow(page: Page | undefined, limit: Cursor): boolean {
   return page !== undefined && !(page.lowest! >= limit) && page.cursors.some((cursor) => cursor! < limit);
 }
 

@@ -205,7 +205,7 @@ export async function fetchPage(query: Query, place: Place, options: FetchOption
     return send(query, place, { ...options, hasNoneBehind });
   }
   const ask = (other: Query, at: Place): Promise<Page> => send(other, at, { isGuess: true, isOptional: true });
-  const meaning = query.token !== undefined && place.index === 0 ? "idle" : "habit";
+  const meaning = query.token !== undefined && place.index === 0 && !source.stream.parent ? "idle" : "habit";
   const omission = (await omitsByHabit(query, place, ask)) ? meaning : undefined;
   return send(query, place, { ...options, hasNoneBehind: true, omission });
 }

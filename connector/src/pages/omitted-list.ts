@@ -22,6 +22,8 @@ export const queriesWithRows = new WeakMap<Source, Query>();
 export function controlFor(query: Query): Query | undefined {
   const { source, token, range } = query;
   const start = source.scale?.start;
+  // A parent may have no children from the start either, so only another parent will do.
+  if (source.stream.parent) return queriesWithRows.get(source);
   const isNarrowed = token !== undefined || (source.canSeek && range.to === undefined && range.from !== start);
   return (
     queriesWithRows.get(source) ?? (isNarrowed ? queryFor({ ...query, token: undefined }, { from: start }) : undefined)
