@@ -294,6 +294,49 @@ describe.each(["offsets", "tokens that mark a row"] as const)(
   },
 );
 
+describe.each([
+  ["the key", "id"],
+  ["another field", "number"],
+])("a scan that ends below the highest id, which is %s,", (_, field) => {
+  async function shopWithNewRows(deletes: object = EVERY_SYNC) {
+    const rows = orders(28).map((row) => ({ ...row, number: 1000 + row.id }));
+    const stream = { ...UNFILTERED, incremental: { type: "id", field }, deletes };
+    const shop = await connectPaged(rows, "offsets", { total: EXACT }, stream);
+    await shop.sync();
+    return { rows, shop };
+  }
+
+  test("deletes none of the rows that a replica does not have yet, and repeats none", async () => {
+    const { rows, shop } = await shopWithNewRows();
+    const newest = rows.splice(25);
+    expect((await shop.sync()).records).toEqual([]);
+    rows.push(...newest);
+    expect((await shop.sync()).records).toEqual([]);
+  });
+
+  test("deletes them when the next scan lacks them too", async () => {
+    const { rows, shop } = await shopWithNewRows();
+    rows.splice(25);
+    await shop.sync();
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 25));
+  });
+
+  test("deletes them at once in a mass delete that is allowed", async () => {
+    const { rows, shop } = await shopWithNewRows({ ...EVERY_SYNC, allow_mass_delete: true });
+    rows.splice(5);
+    await shop.sync();
+    expect(shop.ids()).toEqual(range(1, 5));
+  });
+
+  test("deletes an older row at once only if its key shows that it is older", async () => {
+    const { rows, shop } = await shopWithNewRows();
+    rows.splice(25);
+    rows.splice(3, 1);
+    expect(ids(await shop.sync())).toEqual(field === "id" ? [4] : []);
+  });
+});
+
 test.each([0, 1])("two replicas that take turns delete no row that both hold, from turn %i", async (turn) => {
   const rows = orders(200);
   let stale = rows;

@@ -5,7 +5,6 @@ import { streamError, type ConnectorError } from "../errors.ts";
 import type { Source } from "../pages/source.ts";
 import { invariant } from "../progress/invariant.ts";
 import type { KeyTable } from "../progress/key-table.ts";
-import type { Newest } from "../progress/newest.ts";
 import { parentsFingerprintOf } from "./fingerprint.ts";
 import { ListEnds, parentIdOf, type ListEnd } from "./list-ends.ts";
 import type { Partition } from "./parents.ts";
@@ -103,7 +102,7 @@ export class Deletes {
   readonly #source: Source;
   readonly #settings: ReconcileSettings;
   readonly #table: KeyTable;
-  readonly #newest: Newest | undefined;
+  readonly #seen: Seen;
   readonly #earlierSuspects: Set<string>;
   readonly #parentsWithSuspects: Set<string>;
   /** A parent that is no longer listed may well exist. */
@@ -111,18 +110,18 @@ export class Deletes {
   readonly #isResumed: boolean;
   #hasKnownChildren: ((partition: Partition) => boolean) | undefined;
 
-  constructor(source: Source, settings: ReconcileSettings, { table, newest }: Seen, saved: StreamState) {
+  constructor(source: Source, settings: ReconcileSettings, seen: Seen, saved: StreamState) {
     this.#source = source;
     this.#settings = settings;
-    this.#table = table!;
-    this.listEnds = new ListEnds(source, table!, saved.lastKeys);
+    this.#table = seen.table!;
+    this.listEnds = new ListEnds(source, this.#table, saved.lastKeys);
     this.#earlierSuspects = new Set(saved.suspects?.split("\n"));
     this.#parentsWithSuspects = new Set(Array.from(this.#earlierSuspects, parentIdOf));
     this.#mayLackParents =
       (saved.parentQuery !== undefined && saved.parentQuery !== parentsFingerprintOf(source.stream)) ||
       losesSightOfRows(source.stream.parent?.stream);
     this.suspectedMs = saved.suspectedMs;
-    this.#newest = newest;
+    this.#seen = seen;
     this.#isResumed = saved.resume !== undefined;
   }
 
@@ -174,8 +173,12 @@ export class Deletes {
   confirm(sweeps: readonly Sweep[], isSettled: boolean, sightEndsMs: number | undefined): string[] {
     const missing = this.missing(sweeps);
     const isTooEarly = sightEndsMs !== undefined && !(this.suspectedMs! < sightEndsMs);
-    const isGone = (key: string): boolean =>
-      !isTooEarly && ((isSettled && sightEndsMs === undefined) || this.#isConfirmed(sweeps, key));
+    const known = this.#table.knownAtStart;
+    const isMassDelete = missing.length > known / 2;
+    // A mass delete is refused unless the user has allowed it, and that may be for this sync only.
+    const isSettledFor = (key: string): boolean =>
+      isSettled && sightEndsMs === undefined && (isMassDelete || !this.#seen.mayBeAhead(key));
+    const isGone = (key: string): boolean => !isTooEarly && (isSettledFor(key) || this.#isConfirmed(sweeps, key));
     // A scan that was cut off lacks all the rows that it did not come to.
     const wasPassed = (key: string): boolean => !sweeps[0]!.isCutOff || covers(sweeps, key);
     const gone = missing.filter(isGone);
@@ -191,8 +194,7 @@ export class Deletes {
       gone.every((key) => covers(sweeps, key)),
       "a row would be deleted after an unproven scan",
     );
-    const known = this.#table.knownAtStart;
-    if (missing.length > known / 2 && !this.#settings.allowMassDelete) {
+    if (isMassDelete && !this.#settings.allowMassDelete) {
       const problem = `the full scan lacks ${missing.length} of the ${known} known rows, so none was deleted.`;
       const remedy =
         'Check the request and its permissions. If they are really gone, set "deletes.allow_mass_delete" to true for one sync.';
@@ -217,7 +219,8 @@ export class Deletes {
 
   /** A replica may not have a row that is younger than `lookback`, nor any of the newest if it is seen to lag. */
   #mayLag(key: string): boolean {
-    const timeMs = this.#newest?.timeOf(key);
-    return timeMs !== undefined && (this.#newest!.hasSeenStale || timeMs > this.#source.settledMs);
+    const { newest } = this.#seen;
+    const timeMs = newest?.timeOf(key);
+    return timeMs !== undefined && (newest!.hasSeenStale || timeMs > this.#source.settledMs);
   }
 }

@@ -12,7 +12,7 @@ import { hashRow, hashText, salted, unpackHashes } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
 import { holdsKeys } from "./columns.ts";
 import { Markers } from "./markers.ts";
-import { idRowHash, type StreamState } from "./state.ts";
+import { idRowHash, isKeyedById, type StreamState } from "./state.ts";
 
 /** With the page memos and the newest rows, this many hashes keep a state under 256 KB. */
 export const WINDOW_ROWS = 16_000;
@@ -108,6 +108,16 @@ export class Seen {
   /** The highest cursor that this read has met, be it in the future. */
   get highest(): Cursor | undefined {
     return this.#highest;
+  }
+
+  /** Whether the row of a known key may be too new for a replica, because this read has ended below the highest known id. */
+  mayBeAhead(key: string): boolean {
+    const { stream, scale } = this.#source;
+    const highest = this.#highest ?? -Infinity;
+    if (stream.incremental.type !== "id" || !(highest < this.#knownHighest!)) return false;
+    return (
+      stream.parent !== undefined || !isKeyedById(stream) || !(scale!.fromText(key.replaceAll('"', ""))! <= highest)
+    );
   }
 
   /** The rows of a page that the destination does not hold yet. */

@@ -285,10 +285,13 @@ export function describeCursor(state: unknown): string | undefined {
   return typeof text === "string" ? text : undefined;
 }
 
+export function isKeyedById({ primaryKey, incremental }: Stream): boolean {
+  return incremental.type === "id" && primaryKey.length === 1 && primaryKey[0] === incremental.field;
+}
+
 /** An id cursor sees no edits, so a row is known by its id, and by its key where that is something else. */
-export function idRowHash({ primaryKey, incremental }: Stream, id: Cursor, key: string | undefined): number {
-  const isOwnKey = incremental.type === "id" && primaryKey.length === 1 && primaryKey[0] === incremental.field;
-  return hashText(key === undefined || isOwnKey ? String(id) : `${id}\t${key}`);
+export function idRowHash(stream: Stream, id: Cursor, key: string | undefined): number {
+  return hashText(key === undefined || isKeyedById(stream) ? String(id) : `${id}\t${key}`);
 }
 
 /** The state of a table that already holds rows, from its `lookback + 1` highest ids. */
