@@ -299,19 +299,24 @@ describe.each([
   ["another field", "number"],
 ])("a scan that ends below the highest id, which is %s,", (_, field) => {
   async function shopWithNewRows(deletes: object = EVERY_SYNC) {
-    const rows = orders(28).map((row) => ({ ...row, number: 1000 + row.id }));
+    const all = orders(28).map((row) => ({ ...row, number: 1000 + row.id }));
+    const rows = all.slice(0, 25);
     const stream = { ...UNFILTERED, incremental: { type: "id", field }, deletes };
     const shop = await connectPaged(rows, "offsets", { total: EXACT }, stream);
     await shop.sync();
+    rows.push(...all.slice(25));
+    expect(ids(await shop.sync())).toEqual([26, 27, 28]);
     return { rows, shop };
   }
 
   test("deletes none of the rows that a replica does not have yet, and repeats none", async () => {
     const { rows, shop } = await shopWithNewRows();
-    const newest = rows.splice(25);
-    expect((await shop.sync()).records).toEqual([]);
-    rows.push(...newest);
-    expect((await shop.sync()).records).toEqual([]);
+    for (let turn = 0; turn < 2; turn++) {
+      const newest = rows.splice(25);
+      expect((await shop.sync()).records).toEqual([]);
+      rows.push(...newest);
+      expect((await shop.sync()).records).toEqual([]);
+    }
   });
 
   test("deletes them when the next scan lacks them too", async () => {
@@ -331,9 +336,8 @@ describe.each([
 
   test("deletes an older row at once only if its key shows that it is older", async () => {
     const { rows, shop } = await shopWithNewRows();
-    rows.splice(25);
-    rows.splice(3, 1);
-    expect(ids(await shop.sync())).toEqual(field === "id" ? [4] : []);
+    rows.splice(24);
+    expect(ids(await shop.sync())).toEqual(field === "id" ? [25] : []);
   });
 });
 

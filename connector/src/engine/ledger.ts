@@ -165,9 +165,11 @@ export class Ledger {
     const isSteady = !window.hasSeenTwoVersions && !table?.hasSeenTwoVersions && !newest?.hasSeenStale;
     const places = positions.save({ isFinal, marksDone, isSteady });
     const hasMemos = isFinal && isSteady && !positions.hasFutureFloor && !facts.hasUnstableTies && facts.cap === 0;
+    const priorCursor = places.cursor === saved.cursor ? saved.priorCursor : saved.cursor;
     return {
       ...emptyState(stream),
       ...places,
+      priorCursor: stream.incremental.type === "id" && stream.deletes.type === "reconcile" ? priorCursor : undefined,
       hashes: hashes?.length && !positions.hasFutureFloor ? packHashes(hashes.sort((a, b) => a - b)) : undefined,
       marked: markers?.save(capacity - hashes!.length),
       newest: newest?.save(),

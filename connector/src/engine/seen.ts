@@ -84,6 +84,7 @@ export class Seen {
   readonly markers: Markers | undefined;
   readonly #source: Source;
   readonly #knownHighest: Cursor | undefined;
+  readonly #priorHighest: Cursor | undefined;
   #highest: Cursor | undefined;
   /** Delivered pages that are not hashed yet. In an ascending list, the floor passes most of them before a checkpoint. */
   #backlog: { part: Part; batch: Rows; sifting: Sifting; hashes: number[] }[] = [];
@@ -96,6 +97,7 @@ export class Seen {
       deletes.type === "reconcile" && (deletes.withinMs !== undefined || hasMovingStart || scale?.end !== undefined);
     this.#source = source;
     this.#knownHighest = state.cursor === undefined ? undefined : scale?.fromText(state.cursor);
+    this.#priorHighest = state.priorCursor === undefined ? undefined : scale?.fromText(state.priorCursor);
     this.window = new Window(unpackHashes(state.hashes ?? ""), limits.windowRows);
     this.table = holdsKeys(stream)
       ? new KeyTable(name, state.table, limits.keys, keepsTimes, state.resume?.met)
@@ -110,11 +112,11 @@ export class Seen {
     return this.#highest;
   }
 
-  /** Whether the row of a known key may be too new for a replica, because this read has ended below the highest known id. */
+  /** Whether the row of a known key may be too new for a replica: it is among the newest, and this read has ended below it. */
   mayBeAhead(key: string): boolean {
     const { stream, scale } = this.#source;
-    const highest = this.#highest ?? -Infinity;
-    if (stream.incremental.type !== "id" || !(highest < this.#knownHighest!)) return false;
+    const highest = higher(this.#highest, this.#priorHighest)!;
+    if (this.#priorHighest === undefined || !(highest < this.#knownHighest!)) return false;
     return (
       stream.parent !== undefined || !isKeyedById(stream) || !(scale!.fromText(key.replaceAll('"', ""))! <= highest)
     );

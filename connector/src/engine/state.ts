@@ -26,6 +26,8 @@ export type StreamState = {
   viewpoint?: string;
   /** The highest id or time seen. */
   cursor?: string;
+  /** Under an `id` cursor with `reconcile`: what `cursor` was before it last rose. The rows above it are the newest. */
+  priorCursor?: string;
   /** Where the next read starts: the floor of an `id` or `timestamp` cursor, or a token. */
   position?: string;
   /** The same for each parent, packed. */
@@ -109,6 +111,7 @@ const TYPES: Record<keyof StreamState, string> = {
   keysQuery: "string",
   viewpoint: "string",
   cursor: "string",
+  priorCursor: "string",
   position: "string",
   parents: "string",
   hashes: "string",
