@@ -337,7 +337,8 @@ describe.each([
   test("deletes an older row at once only if its key shows that it is older", async () => {
     const { rows, shop } = await shopWithNewRows();
     rows.splice(24);
-    expect(ids(await shop.sync())).toEqual(field === "id" ? [25] : []);
+    rows.splice(3, 1);
+    expect(ids(await shop.sync())).toEqual(field === "id" ? [4, 25] : []);
   });
 });
 
