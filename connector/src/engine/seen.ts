@@ -12,7 +12,8 @@ import { hashRow, hashText, salted, unpackHashes } from "../records/hash.ts";
 import type { Row } from "../records/types.ts";
 import { holdsKeys } from "./columns.ts";
 import { Markers } from "./markers.ts";
-import { idRowHash, isKeyedById, type StreamState } from "./state.ts";
+import { idRowHash, isKeyedById } from "./id-rows.ts";
+import type { StreamState } from "./state.ts";
 
 /** With the page memos and the newest rows, this many hashes keep a state under 256 KB. */
 export const WINDOW_ROWS = 16_000;
@@ -115,8 +116,9 @@ export class Seen {
   /** Whether the row of a known key may be too new for a replica: it is among the newest, and this read has ended below it. */
   mayBeAhead(key: string): boolean {
     const { stream, scale } = this.#source;
+    if (this.#priorHighest === undefined) return false;
     const highest = higher(this.#highest, this.#priorHighest)!;
-    if (this.#priorHighest === undefined || !(highest < this.#knownHighest!)) return false;
+    if (!(highest < this.#knownHighest!)) return false;
     return (
       stream.parent !== undefined || !isKeyedById(stream) || !(scale!.fromText(key.replaceAll('"', ""))! <= highest)
     );

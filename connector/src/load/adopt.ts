@@ -2,7 +2,7 @@
 import type { Stream } from "../config/settings.ts";
 import { columnFor, streamColumns } from "../engine/columns.ts";
 import type { SavedState } from "../engine/events.ts";
-import { stateFromIds } from "../engine/state.ts";
+import { stateFromIds } from "../engine/id-rows.ts";
 import { streamError, type ConnectorError } from "../errors.ts";
 import { quoteName } from "./sql.ts";
 import { findColumn, SYNCED_AT, type Column } from "./typing/columns.ts";
